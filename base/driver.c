@@ -1,0 +1,30 @@
+#include "base/driver.h"
+
+#include <dlfcn.h>
+#include <stddef.h>
+
+struct driver driver;
+
+static void *find(const char *symbol, bool *complete)
+{
+    void *function = dlsym(driver.library, symbol);
+    *complete = *complete && function;
+    return function;
+}
+
+const char *driver_load(void)
+{
+    driver.library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
+    if (!driver.library)
+        return "the NVIDIA driver (libcuda.so.1) was not found. Use a machine with a GPU and its "
+               "driver; in a container, pass the GPU in with --gpus all";
+
+    bool complete = true;
+    // cuda.h renames many functions to their current variant, so the name is expanded first.
+#define QUOTE(name) #name
+#define FIND(name) driver.name = find(QUOTE(name), &complete);
+    DRIVER_FUNCTIONS(FIND)
+    driver.capture_info = find("cuStreamGetCaptureInfo_v2", &complete);
+    return complete ? NULL
+                    : "the NVIDIA driver is older than CUDA 12.4. Install driver 550 or later";
+}

@@ -1,0 +1,77 @@
+// The CUDA driver, opened at run time: the functions that cutrace calls on its own behalf.
+#pragma once
+
+#include <cuda.h>
+#include <stdbool.h>
+
+#define DRIVER_FUNCTIONS(X)                        \
+    X(cuCtxGetCurrent)                             \
+    X(cuCtxGetDevice)                              \
+    X(cuCtxSetCurrent)                             \
+    X(cuCtxSynchronize)                            \
+    X(cuDeviceGetAttribute)                        \
+    X(cuDeviceGetCount)                            \
+    X(cuDeviceGetName)                             \
+    X(cuDeviceTotalMem)                            \
+    X(cuDriverGetVersion)                          \
+    X(cuEventCreate)                               \
+    X(cuEventDestroy)                              \
+    X(cuEventRecord)                               \
+    X(cuEventSynchronize)                          \
+    X(cuFuncGetAttribute)                          \
+    X(cuFuncGetName)                               \
+    X(cuFuncGetParamInfo)                          \
+    X(cuGraphChildGraphNodeGetGraph)               \
+    X(cuGraphGetNodes)                             \
+    X(cuGraphKernelNodeGetParams)                  \
+    X(cuGraphMemcpyNodeGetParams)                  \
+    X(cuGraphNodeGetEnabled) \
+    X(cuGraphNodeGetType)                          \
+    X(cuGraphNodeSetEnabled)                       \
+    X(cuInit)                                      \
+    X(cuKernelGetAttribute)                        \
+    X(cuKernelGetFunction)                         \
+    X(cuKernelGetName)                             \
+    X(cuKernelGetParamInfo)                        \
+    X(cuLaunchHostFunc)                            \
+    X(cuLibraryGetGlobal)                          \
+    X(cuLibraryGetManaged)                         \
+    X(cuLibraryLoadData) \
+    X(cuMemAddressFree)                            \
+    X(cuMemAddressReserve)                         \
+    X(cuMemAlloc)                                  \
+    X(cuMemCreate)                                 \
+    X(cuMemFree)                                   \
+    X(cuMemFreeHost)                               \
+    X(cuMemGetAllocationGranularity)               \
+    X(cuMemGetInfo)                                \
+    X(cuMemHostAlloc)                              \
+    X(cuMemMap)                                    \
+    X(cuMemRelease)                                \
+    X(cuMemSetAccess)                              \
+    X(cuMemUnmap)                                  \
+    X(cuMemcpyAsync) \
+    X(cuMemcpyDtoH) \
+    X(cuModuleGetGlobal) \
+    X(cuModuleLoad) \
+    X(cuModuleLoadDataEx)                           \
+    X(cuOccupancyMaxActiveBlocksPerMultiprocessor) \
+    X(cuPointerGetAttributes)                      \
+    X(cuStreamEndCapture)                          \
+    X(cuStreamSynchronize)                         \
+    X(cuThreadExchangeStreamCaptureMode)
+
+struct driver {
+    void *library;
+#define DECLARE(name) __typeof__(name) *(name);
+    DRIVER_FUNCTIONS(DECLARE)
+#undef DECLARE
+    // This one changed its arguments between toolkits; every supported driver has this variant.
+    CUresult (*capture_info)(CUstream stream, CUstreamCaptureStatus *status, cuuint64_t *id,
+                             CUgraph *graph, const CUgraphNode **last_nodes, size_t *count);
+};
+
+extern struct driver driver;
+
+// Fills in `driver`. Returns NULL, or a constant message with the cause and the remedy.
+const char *driver_load(void);

@@ -1,0 +1,9 @@
+shared_base_sources = files(
+  'driver.c',
+)
+base_sources = files(
+  'fatal.c',
+  'map.c',
+  'paths.c',
+  'text.c',
+)

@@ -1,0 +1,11 @@
+// Finds the files that cutrace needs at run time. The caller frees each result.
+#pragma once
+
+char *path_of_executable(void);
+
+// The injected library, beside the executable or in the installation. NULL if it is missing.
+char *path_of_tracer(void);
+
+// A CUDA library such as "cupti", of that major version or an older one, or NULL. The variable
+// named by `override` wins; then come the loader's path, toolkits, conda and Python wheels.
+char *path_of_cuda_library(const char *name, int major, const char *override);

@@ -1,0 +1,104 @@
+project(
+  'cutrace',
+  'c',
+  version: '0.1.0',
+  meson_version: '>=0.61',
+  default_options: ['c_std=c11', 'warning_level=2', 'buildtype=debugoptimized', 'libdir=lib'],
+)
+
+cc = meson.get_compiler('c')
+fs = import('fs')
+private_libdir = get_option('libdir') / 'cutrace'
+
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  '-DCUTRACE_VERSION="@0@"'.format(meson.project_version()),
+  '-DPRIVATE_LIBRARY_FOLDER="../@0@"'.format(private_libdir),
+  '-fvisibility=hidden',
+  '-Wshadow',
+  '-Wmissing-prototypes',
+  language: 'c',
+)
+
+# Only the toolkit's headers are needed: the driver, CUPTI and the runtime are opened at run time.
+cuda_home = get_option('toolkit')
+if cuda_home == ''
+  nvcc = find_program('nvcc', required: false)
+  cuda_home = nvcc.found() ? fs.parent(fs.parent(nvcc.full_path())) : '/usr/local/cuda'
+endif
+cuda_flags = []
+foreach folder : ['include', 'extras/CUPTI/include']
+  if fs.is_dir(cuda_home / folder) and cuda_home / folder != '/usr/include'
+    cuda_flags += ['-isystem', cuda_home / folder]
+  endif
+endforeach
+if not cc.has_header('cupti.h', args: cuda_flags) or not cc.has_header('cuda.h', args: cuda_flags)
+  error(
+    'The headers of the CUDA toolkit and CUPTI are not in ' + cuda_home +
+    '. Run tools/setup, which installs them, or pass -Dtoolkit=FOLDER.',
+  )
+endif
+if cc.get_define('CUDA_VERSION', prefix: '#include <cuda.h>', args: cuda_flags).to_int() < 12040
+  error('The CUDA toolkit in ' + cuda_home + ' is older than 12.4. Run tools/setup, which installs a newer one.')
+endif
+add_project_arguments(cuda_flags, language: 'c')
+
+python = import('python').find_installation(get_option('python'), modules: ['pycparser'])
+root = include_directories('.')
+system = [dependency('threads'), cc.find_library('dl'), cc.find_library('m')]
+xxhash = dependency('libxxhash').partial_dependency(includes: true, compile_args: true)
+libraries = system + [
+  dependency('sqlite3'),
+  dependency('libcjson', include_type: 'system'),
+  dependency('libzstd'),
+  dependency('libdw'),
+  cc.find_library('stdc++'), # for its demangler
+]
+
+subdir('base')
+subdir('schema')
+subdir('tracer')
+subdir('analysis')
+subdir('replay')
+subdir('tools')
+
+# What the injected library and the command share. It has no state, and calls no other library.
+shared_code = static_library(
+  'shared',
+  shared_base_sources + shared_schema_sources + protocol_sources,
+  link_whole: wide_hash,
+  include_directories: root,
+  dependencies: xxhash,
+  pic: true,
+)
+
+core = static_library(
+  'core',
+  base_sources + schema_sources + collector_sources + analysis_sources + replay_sources + tool_sources,
+  link_with: shared_code,
+  include_directories: root,
+  dependencies: libraries,
+)
+
+tracer = shared_module(
+  'cutrace-tracer',
+  inject_sources,
+  link_with: shared_code,
+  include_directories: root,
+  dependencies: system,
+  install: true,
+  install_dir: private_libdir,
+)
+
+cutrace = executable(
+  'cutrace',
+  'tools/main.c',
+  link_with: core,
+  include_directories: root,
+  dependencies: libraries,
+  install: true,
+)
+
+if get_option('tests')
+  subdir('tests')
+endif

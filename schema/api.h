@@ -1,0 +1,243 @@
+// The description of the CUDA API, generated at build time from the toolkit's headers and api.txt.
+// Recording, printing, replay and C output all interpret these tables. They are constant, so any
+// thread may use them.
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum api_domain { DOMAIN_DRIVER, DOMAIN_RUNTIME };
+
+enum api_class {
+    CLASS_REPLAYED,
+    CLASS_QUERY,       // replayed too, but changes nothing
+    CLASS_INERT,       // has no effect that a replay needs, and is not issued
+    CLASS_UNSUPPORTED, // stops a replay, for the stated reason
+};
+
+enum api_kind {
+    KIND_OTHER,
+    KIND_ALLOCATE,
+    KIND_FREE,
+    KIND_DESTROY,  // ends the life of the handle in its first argument
+    KIND_TEARDOWN, // may end a context
+    KIND_LOAD,
+    KIND_COPY,
+    KIND_MEMSET,
+    KIND_LAUNCH,
+    KIND_GRAPH_LAUNCH,
+    KIND_NODE, // adds or changes a graph node
+    KIND_HOST_CALL,
+    KIND_WAIT,
+    KIND_POLL,
+};
+
+enum api_flag {
+    API_HOT = 1 << 0,   // left out of a trace until something fails, unless --all is given
+    API_PROBE = 1 << 1, // healthy programs call it to see whether it fails
+    API_ECHO = 1 << 2,  // returns the code of an earlier call
+    API_TWIN = 1 << 3,  // asks about an allocation itself, so it is replayed on a twin alone
+    API_OWNED = 1 << 4, // its output lives as long as its input handle
+    API_ASYNC = 1 << 5,
+    API_PER_THREAD = 1 << 6, // stream 0 means the per-thread default stream
+    API_RETURNS_CODE = 1 << 7,
+};
+
+enum object_kind {
+    OBJECT_NONE,
+    OBJECT_DEVICE,
+    OBJECT_POOLED,
+    OBJECT_MANAGED,
+    OBJECT_PINNED,
+    OBJECT_REGISTERED,
+    OBJECT_GLOBAL,
+    OBJECT_GRAPH_MEMORY,
+    OBJECT_MAPPING,
+    OBJECT_RESERVATION,
+    OBJECT_CONTEXT, // the first handle; the kinds above are address ranges
+    OBJECT_STREAM,
+    OBJECT_EVENT,
+    OBJECT_MODULE,
+    OBJECT_FUNCTION,
+    OBJECT_GRAPH,
+    OBJECT_EXECUTABLE,
+    OBJECT_NODE,
+    OBJECT_CONDITION,
+    OBJECT_ARRAY,
+    OBJECT_TEXTURE,
+    OBJECT_SURFACE,
+    OBJECT_POOL,
+    OBJECT_PHYSICAL,
+    OBJECT_OTHER,
+    OBJECT_KINDS,
+};
+
+// What an argument means, whatever its name. The two sides of a copy list theirs in one order.
+enum role {
+    ROLE_DST,
+    ROLE_DST_HOST,
+    ROLE_DST_DEVICE,
+    ROLE_DST_ARRAY,
+    ROLE_DST_SYMBOL,
+    ROLE_DST_X,
+    ROLE_DST_Y,
+    ROLE_DST_Z,
+    ROLE_DST_PITCH,
+    ROLE_DST_ROWS,
+    ROLE_SRC,
+    ROLE_SRC_HOST,
+    ROLE_SRC_DEVICE,
+    ROLE_SRC_ARRAY,
+    ROLE_SRC_SYMBOL,
+    ROLE_SRC_X,
+    ROLE_SRC_Y,
+    ROLE_SRC_Z,
+    ROLE_SRC_PITCH,
+    ROLE_SRC_ROWS,
+    ROLE_WIDTH,
+    ROLE_HEIGHT,
+    ROLE_DEPTH,
+    ROLE_ELEMENT,
+    ROLE_DIRECTION,
+    ROLE_GRID_X,
+    ROLE_GRID_Y,
+    ROLE_GRID_Z,
+    ROLE_BLOCK_X,
+    ROLE_BLOCK_Y,
+    ROLE_BLOCK_Z,
+    ROLE_SHARED,
+    ROLE_ATTRIBUTES,
+    ROLE_FUNCTION,
+    ROLE_HOST_FUNCTION,
+    ROLE_PARAMETERS,
+    ROLE_EXTRA,
+    ROLE_ADDRESS,
+    ROLE_SIZE,
+    ROLE_NAME,
+    ROLE_SYMBOL,
+    ROLE_IMAGE,
+    ROLE_FILE,
+    ROLE_DEVICE,
+    ROLE_STREAM,
+    ROLE_EVENT,
+    ROLE_GRAPH,
+    ROLE_EXECUTABLE,
+    ROLE_COUNT,
+};
+
+enum type_kind {
+    TYPE_SIGNED,
+    TYPE_UNSIGNED,
+    TYPE_FLOAT,
+    TYPE_ENUM,
+    TYPE_ADDRESS, // a pointer whose target is not part of the arguments
+    TYPE_HANDLE,
+    TYPE_CALLBACK,
+    TYPE_BYTES,
+    TYPE_ARRAY,
+    TYPE_STRUCT,
+    TYPE_UNION,
+    TYPE_STRING,
+    TYPE_POINTER,
+    TYPE_PARAMETERS, // a kernel's parameters, as an array of pointers
+    TYPE_EXTRA,      // a kernel's parameters, as one buffer
+};
+
+enum field_flag {
+    FIELD_IN = 1 << 0,
+    FIELD_OUT = 1 << 1,
+    FIELD_EXCHANGED = 1 << 2, // the call overwrites its input, so both values are recorded
+    FIELD_RESERVED = 1 << 3,  // recorded only when it is not zero
+    FIELD_CAREFUL = 1 << 4,   // the target may be shorter than its type
+};
+
+struct api_enumerator {
+    const char *name;
+    int64_t value;
+};
+
+struct api_field {
+    const char *name;
+    const struct api_type *type;
+    uint32_t offset;
+    uint8_t flags;
+    int8_t count_field; // the sibling that holds this array's length, or -1
+    int8_t count_bias;
+    int8_t tag_field;   // the sibling that selects among union members, or -1 to inherit the tag
+    uint8_t when_count; // the tags for which the field is in use; none means always
+    int32_t when[2];
+};
+
+struct api_type {
+    enum type_kind kind;
+    enum object_kind handle;
+    bool indirect; // part of a value lies behind a pointer
+    uint32_t size;
+    const char *spelling; // in C; empty if the type has no name
+    const struct api_type *element;
+    const struct api_field *fields;
+    const struct api_enumerator *enumerators;
+    uint32_t count; // of fields or enumerators
+};
+
+struct api_role {
+    enum role role;
+    const char *path; // as in "pCopy.srcHost"
+    uint8_t depth;    // 0 for a constant
+    uint8_t steps[5]; // the path as field indices
+    uint8_t constant;
+};
+
+typedef void (*api_function)(void);
+
+struct api {
+    const char *name;   // cuMemAlloc
+    const char *symbol; // cuMemAlloc_v2
+    const char *c_name; // what a C program writes to call it; empty if the headers hide this variant
+    enum api_domain domain;
+    uint32_t callback_id;
+    enum api_class class;
+    const char *reason; // why it is unsupported
+    enum api_kind kind;
+    enum object_kind memory; // what it allocates or frees
+    unsigned flags;
+    const struct api_type *parameters; // NULL if it has none, or is recorded by name alone
+    const struct api_role *roles;
+    size_t role_count;
+    int (*invoke)(api_function function, const void *parameters); // NULL if it cannot be issued
+};
+
+extern const struct api api_table[]; // sorted by symbol
+extern const size_t api_count;
+extern const int api_cuda_version;
+extern const struct api_type *const api_driver_results;
+extern const struct api_type *const api_runtime_results;
+extern const struct api_type *const api_device_attributes;
+
+// Returns NULL if this build does not know the symbol.
+const struct api *api_find(const char *symbol);
+
+// A description for an entry point that is known by name alone. It keeps the two pointers.
+struct api api_unknown(const char *name, const char *symbol, enum api_domain domain);
+
+bool api_is(const struct api *api, const char *name);
+const struct api_role *api_role(const struct api *api, enum role role);
+const char *api_class_name(enum api_class class);
+
+// Whether the call takes its place in the order of calls when it returns, not when it is entered.
+// Creations and waits do, so that an address is never handed out before it was freed.
+bool api_ordered_by_exit(const struct api *api);
+
+const char *api_enumerator_name(const struct api_type *type, int64_t value);
+bool api_enumerator_value(const struct api_type *type, const char *name, int64_t *value);
+const char *api_result_name(enum api_domain domain, int code);
+bool api_result_value(const char *name, int *code);
+
+// An error that ends the process's use of CUDA, and that every later call repeats.
+bool api_result_is_sticky(int code);
+
+const char *object_kind_name(enum object_kind kind);
+enum object_kind object_kind_parse(const char *name);
+bool object_kind_is_memory(enum object_kind kind);
+bool object_kind_is_host_visible(enum object_kind kind);

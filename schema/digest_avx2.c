@@ -1,0 +1,13 @@
+// The same hash as in digest.c, compiled with -mavx2, which about doubles its speed.
+#include "schema/digest.h"
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+struct digest digest_bytes_avx2(const void *bytes, size_t size);
+
+struct digest digest_bytes_avx2(const void *bytes, size_t size)
+{
+    XXH128_hash_t hash = XXH3_128bits(bytes, size);
+    return (struct digest){hash.low64, hash.high64};
+}

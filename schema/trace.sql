@@ -1,0 +1,87 @@
+-- The trace format. docs/trace-format.md describes it; the views are the part meant for people.
+
+CREATE TABLE meta (key TEXT PRIMARY KEY, value) WITHOUT ROWID;
+CREATE TABLE warnings (id INTEGER PRIMARY KEY, process INTEGER, message TEXT UNIQUE);
+CREATE TABLE processes (
+    id INTEGER PRIMARY KEY, pid INTEGER, parent_pid INTEGER, command TEXT,
+    driver_version INTEGER, cupti_version INTEGER, calls INTEGER);
+CREATE TABLE devices (
+    id INTEGER PRIMARY KEY, process INTEGER, ordinal INTEGER, name TEXT, memory INTEGER, attributes TEXT);
+CREATE TABLE threads (id INTEGER PRIMARY KEY, process INTEGER, tid INTEGER, name TEXT, last_call INTEGER);
+
+CREATE TABLE apis (
+    id INTEGER PRIMARY KEY, name TEXT, variant TEXT, domain TEXT, class TEXT, reason TEXT,
+    parameters TEXT, calls INTEGER);
+CREATE TABLE results (domain TEXT, code INTEGER, name TEXT, PRIMARY KEY (domain, code)) WITHOUT ROWID;
+CREATE TABLE arguments (id INTEGER PRIMARY KEY, json TEXT, bytes INTEGER, direction TEXT);
+CREATE TABLE kernels (id INTEGER PRIMARY KEY, symbol TEXT, name TEXT);
+
+CREATE TABLE frames (
+    id INTEGER PRIMARY KEY, function TEXT, file TEXT, path TEXT, line INTEGER, module TEXT, offset INTEGER,
+    source TEXT);
+CREATE TABLE stacks (id INTEGER PRIMARY KEY, location INTEGER);
+CREATE TABLE stack_frames (stack INTEGER, depth INTEGER, frame INTEGER, PRIMARY KEY (stack, depth)) WITHOUT ROWID;
+
+CREATE TABLE call_log (
+    id INTEGER PRIMARY KEY, parent INTEGER, span INTEGER, process INTEGER, thread INTEGER, api INTEGER,
+    arguments INTEGER, stack INTEGER, kernel INTEGER, context INTEGER, code INTEGER,
+    start INTEGER, duration INTEGER, landmark INTEGER);
+CREATE INDEX call_log_failures ON call_log (process) WHERE code IS NOT 0;
+CREATE INDEX call_log_landmarks ON call_log (api) WHERE landmark;
+
+CREATE TABLE facts (call INTEGER, name TEXT, value INTEGER, PRIMARY KEY (call, name)) WITHOUT ROWID;
+CREATE TABLE logs (id INTEGER PRIMARY KEY, call INTEGER, message TEXT);
+CREATE INDEX logs_by_call ON logs (call);
+CREATE TABLE waits (before INTEGER, host_call INTEGER, PRIMARY KEY (before, host_call)) WITHOUT ROWID;
+
+CREATE TABLE objects (
+    id INTEGER PRIMARY KEY, process INTEGER, kind TEXT, value INTEGER, size INTEGER, name TEXT,
+    symbol INTEGER, owner INTEGER, context INTEGER, created INTEGER, destroyed INTEGER);
+CREATE INDEX objects_by_value ON objects (value, created);
+CREATE INDEX objects_in_memory ON objects (value, size) WHERE size IS NOT NULL;
+
+CREATE TABLE payloads (
+    id INTEGER PRIMARY KEY, call INTEGER, role TEXT, address INTEGER, size INTEGER, digest BLOB);
+CREATE INDEX payloads_by_call ON payloads (call);
+CREATE TABLE blobs (digest BLOB, part INTEGER, chunk INTEGER, PRIMARY KEY (digest, part)) WITHOUT ROWID;
+CREATE TABLE chunks (id INTEGER PRIMARY KEY, hash BLOB UNIQUE, size INTEGER, codec TEXT, data BLOB);
+
+CREATE VIEW calls AS
+SELECT c.id, c.parent, c.process, c.thread, apis.name AS api, apis.variant, apis.domain,
+    arguments.json AS args, kernels.name AS kernel, c.code, results.name AS error,
+    c.start AS start_ns, c.duration AS duration_ns, frames.file, frames.line, frames.function, frames.path
+FROM call_log AS c
+LEFT JOIN apis ON apis.id = c.api
+LEFT JOIN arguments ON arguments.id = c.arguments
+LEFT JOIN kernels ON kernels.id = c.kernel
+LEFT JOIN results ON results.domain = apis.domain AND results.code = c.code
+LEFT JOIN stacks ON stacks.id = c.stack
+LEFT JOIN frames ON frames.id = stacks.location;
+
+CREATE VIEW failures AS
+SELECT calls.*, (
+    SELECT group_concat(message, char(10)) FROM logs JOIN call_log AS nested ON nested.id = logs.call
+    WHERE logs.call BETWEEN c.id AND c.id + c.span AND nested.thread = c.thread) AS log
+FROM call_log AS c JOIN calls ON calls.id = c.id
+WHERE c.code IS NOT 0 AND c.parent IS NULL;
+
+CREATE VIEW copies AS
+SELECT calls.id, calls.process, calls.api, direction, bytes, error, start_ns, duration_ns, file, line, function
+FROM call_log AS c JOIN arguments ON arguments.id = c.arguments JOIN calls ON calls.id = c.id
+WHERE c.parent IS NULL AND direction != 'memset';
+
+CREATE VIEW launches AS
+SELECT id, process, api, kernel, args, error, start_ns, duration_ns, file, line, function
+FROM calls
+WHERE parent IS NULL AND kernel IS NOT NULL AND api GLOB '*Launch*';
+
+CREATE VIEW allocations AS
+SELECT objects.id, objects.process, kind, printf('0x%x', value) AS address, size AS bytes, name,
+    coalesce(made.parent, made.id) AS allocated_by, coalesce(ended.parent, ended.id) AS freed_by,
+    made.file, made.line, made.function
+FROM objects JOIN calls AS made ON made.id = created LEFT JOIN call_log AS ended ON ended.id = destroyed
+WHERE size IS NOT NULL;
+
+CREATE VIEW backtraces AS
+SELECT c.id AS call, depth, function, file, line, path, module, printf('0x%x', offset) AS offset
+FROM call_log AS c JOIN stack_frames ON stack_frames.stack = c.stack JOIN frames ON frames.id = frame;

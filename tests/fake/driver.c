@@ -1,0 +1,112 @@
+// A stand-in for the driver and CUPTI in one library, for testing the path from a callback to the
+// trace where there is no GPU. It proves nothing about CUDA.
+#pragma GCC visibility push(default)
+#include <cupti.h>
+#include <dlfcn.h>
+#include <stdlib.h>
+#include <string.h>
+
+static CUpti_CallbackFunc subscriber;
+
+CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *handle, CUpti_CallbackFunc callback, void *data)
+{
+    (void)handle;
+    (void)data;
+    if (getenv("FAKE_OTHER_SUBSCRIBER"))
+        return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
+    subscriber = callback;
+    return CUPTI_SUCCESS;
+}
+
+static CUresult report(CUpti_CallbackId id, CUpti_ApiCallbackSite site, const void *parameters, CUresult result)
+{
+    CUpti_CallbackData data = {.callbackSite = site, .functionName = "cuFuture_v9", .functionParams = parameters, .functionReturnValue = &result};
+    if (subscriber)
+        subscriber(NULL, CUPTI_CB_DOMAIN_DRIVER_API, id, &data);
+    return result;
+}
+
+#define ENTER(name, ...)                                  \
+    const name##_params parameters = {__VA_ARGS__};       \
+    const CUpti_CallbackId id = CUPTI_DRIVER_TRACE_CBID_##name; \
+    report(id, CUPTI_API_ENTER, &parameters, CUDA_SUCCESS)
+#define LEAVE(result) report(id, CUPTI_API_EXIT, &parameters, result)
+
+CUresult cuInit(unsigned flags)
+{
+    const char *path = getenv("CUDA_INJECTION64_PATH");
+    int (*inject)(void) = path ? dlsym(dlopen(path, RTLD_NOW), "InitializeInjection") : NULL;
+    if (inject)
+        inject();
+    return flags ? CUDA_ERROR_INVALID_VALUE : CUDA_SUCCESS;
+}
+
+CUresult cuDriverGetVersion(int *version)
+{
+    *version = CUDA_VERSION;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetCount(int *count)
+{
+    *count = 0;
+    return CUDA_SUCCESS;
+}
+
+// Small numbers play device addresses. Everything else is pageable memory.
+CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute *names, void **values, CUdeviceptr address)
+{
+    (void)count;
+    (void)names;
+    *(unsigned *)values[0] = address < 4096 ? CU_MEMORYTYPE_DEVICE : 0;
+    return CUDA_SUCCESS;
+}
+
+// A copy to address 0 is rejected unread. One to address 1 reads its source, so that it can crash.
+CUresult cuMemcpyHtoD(CUdeviceptr target, const void *source, size_t size)
+{
+    ENTER(cuMemcpyHtoD_v2, target, source, size);
+    if (target == 1)
+        (void)*(const volatile char *)source;
+    return LEAVE(target ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE);
+}
+
+CUresult cuMemsetD32(CUdeviceptr target, unsigned value, size_t count)
+{
+    ENTER(cuMemsetD32_v2, target, value, count);
+    return LEAVE(CUDA_SUCCESS);
+}
+
+// The "stream" is a function to run, so that a test can hang inside a wait.
+CUresult cuStreamSynchronize(CUstream stream)
+{
+    ENTER(cuStreamSynchronize, stream);
+    if (stream)
+        ((int (*)(void))stream)();
+    return LEAVE(CUDA_SUCCESS);
+}
+
+CUresult cuModuleLoadData(CUmodule *module, const void *image)
+{
+    ENTER(cuModuleLoadData, module, image);
+    return LEAVE(CUDA_ERROR_INVALID_IMAGE);
+}
+
+CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *name)
+{
+    ENTER(cuModuleGetFunction, function, module, name);
+    return LEAVE(CUDA_ERROR_NOT_FOUND);
+}
+
+CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction function, void **values, void **extra)
+{
+    ENTER(cuLaunchKernelEx, config, function, values, extra);
+    return LEAVE(CUDA_ERROR_INVALID_VALUE);
+}
+
+// Reported under an id that no toolkit has.
+CUresult cuCtxResetPersistingL2Cache(void)
+{
+    report(2000, CUPTI_API_ENTER, NULL, CUDA_SUCCESS);
+    return report(2000, CUPTI_API_EXIT, NULL, CUDA_SUCCESS);
+}

@@ -1,0 +1,169 @@
+// A program on the fake driver: program SCENARIO [COUNT].
+#include <cuda.h>
+#include <pthread.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { PAGE = 4096, DEVICE = 256, THREADS = 64, MIB = 1 << 20 };
+
+static unsigned count;
+
+static void *count_up(void *target)
+{
+    for (unsigned i = 0; i < count; i++)
+        cuMemsetD32((CUdeviceptr)target, i, 1); // COUNTS
+    return NULL;
+}
+
+static void calls(void)
+{
+    count_up((void *)DEVICE);
+}
+
+// Prints each number once its call has returned.
+static void announce(void)
+{
+    for (unsigned i = 0; i < count; i++) {
+        cuMemsetD32(DEVICE, i, 1);
+        dprintf(STDOUT_FILENO, "%u\n", i);
+    }
+}
+
+static void threads(void)
+{
+    pthread_t all[THREADS];
+    for (uintptr_t i = 0; i < THREADS; i++)
+        pthread_create(&all[i], NULL, count_up, (void *)(i + 1));
+    for (int i = 0; i < THREADS; i++)
+        pthread_join(all[i], NULL);
+}
+
+static void brief_threads(void)
+{
+    unsigned total = count;
+    count = 1;
+    for (uintptr_t i = 0; i < total; i++) {
+        pthread_t thread;
+        pthread_create(&thread, NULL, count_up, (void *)(i + 1));
+        pthread_join(thread, NULL);
+    }
+}
+
+static void upload(unsigned distinct)
+{
+    static uint64_t words[MIB / sizeof(uint64_t)];
+    for (unsigned i = 0; i < count; i++) {
+        uint64_t state = i % distinct + 1;
+        for (size_t k = 0; k < sizeof words / sizeof *words; k++)
+            words[k] = state = state * 6364136223846793005 + 1442695040888963407;
+        cuMemcpyHtoD(DEVICE, words, sizeof words); // UPLOADS
+    }
+}
+
+static void same_uploads(void)
+{
+    upload(1);
+}
+
+static void distinct_uploads(void)
+{
+    upload(count);
+}
+
+// Every pointer is null, wild, or runs into an unmapped page.
+static void bad_pointers(void)
+{
+    char *page = mmap(NULL, 2 * (size_t)PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    munmap(page + PAGE, PAGE);
+    memset(page, 0x7e, PAGE);
+    memcpy(page + PAGE - 64, (const uint32_t[]){0xba55ed50, 0x100001}, 8);
+    memcpy(page + PAGE - 128, (const char[]){0x7f, 'E', 'L', 'F'}, 4);
+    memcpy(page + PAGE - 192, (const uint32_t[]){0x466243b1, 2}, 8);
+    void *pointers[] = {NULL, (void *)8, (void *)-8, page + PAGE, page + PAGE - 3, page + PAGE - 64, page + PAGE - 128, page + PAGE - 192};
+    for (size_t i = 0; i < sizeof pointers / sizeof *pointers; i++) {
+        void *bad = pointers[i];
+        CUlaunchConfig config = {.attrs = bad, .numAttrs = UINT32_MAX};
+        printf("%d ", cuMemcpyHtoD(0, bad, SIZE_MAX - i));
+        printf("%d ", cuModuleLoadData(bad, bad));
+        printf("%d ", cuModuleGetFunction(bad, bad, bad));
+        printf("%d ", cuLaunchKernelEx(bad, bad, bad, bad));
+        printf("%d\n", cuLaunchKernelEx(&config, bad, bad, bad));
+    }
+}
+
+static void crash(void)
+{
+    calls();
+    cuMemcpyHtoD(1, NULL, 4); // CRASHES
+}
+
+static void end_by_abort(void)
+{
+    calls();
+    abort();
+}
+
+static void end_at_once(void)
+{
+    calls();
+    _exit(7);
+}
+
+static int say_so_and_wait(void)
+{
+    dprintf(STDOUT_FILENO, "waiting\n");
+    return getchar();
+}
+
+static void hang(void)
+{
+    calls();
+    cuStreamSynchronize((CUstream)say_so_and_wait); // HANGS
+    calls();
+    puts("done");
+}
+
+static void fork_child(void)
+{
+    calls();
+    if (fork() == 0) {
+        cuMemsetD32(DEVICE + 1, 0, 1);
+        _exit(0);
+    }
+    wait(NULL);
+    closefrom(3);
+    usleep(100000);
+    calls();
+}
+
+static void unknown_call(void)
+{
+    cuCtxResetPersistingL2Cache();
+}
+
+int main(int argc, char **argv)
+{
+    static const struct {
+        const char *name;
+        void (*run)(void);
+    } scenarios[] = {
+        {"calls", calls}, {"announce", announce}, {"threads", threads}, {"brief-threads", brief_threads},
+        {"same-uploads", same_uploads}, {"distinct-uploads", distinct_uploads}, {"bad-pointers", bad_pointers},
+        {"crash", crash}, {"abort", end_by_abort}, {"exit", end_at_once}, {"hang", hang}, {"fork", fork_child},
+        {"unknown-call", unknown_call},
+    };
+    count = argc > 2 ? strtoul(argv[2], NULL, 10) : 3;
+    cuInit(0);
+    for (size_t i = 0; argc > 1 && i < sizeof scenarios / sizeof *scenarios; i++) {
+        if (strcmp(argv[1], scenarios[i].name) == 0) {
+            scenarios[i].run();
+            return 0;
+        }
+    }
+    return 2;
+}

@@ -1,0 +1,87 @@
+"""Replay: exact results, edits, and what it says when something differs."""
+
+from harness import TESTS, cases, for_each, quick
+
+from gpu.test_cases import QUICK
+
+
+@for_each(cases("programs"), quick=("linked-list", "graphs"))
+def test_healthy_program(folder, case):
+    program = folder.compile(case.path)
+    assert folder.record_like_untraced(program).returncode == 0
+    (folder / program).unlink()
+    folder.assert_replays_exactly()
+
+
+@for_each(QUICK[:5])
+def test_twenty_in_twenty(folder, name):
+    folder.record_case(name)
+    (folder / name).unlink()
+    expected = folder.json("explain")["failure"]["id"]
+    failures = [folder.json("replay")["failure"] for _ in range(20)]
+    assert [(failure["id"], failure["code"]) for failure in failures] == [(expected, 1)] * 20
+
+
+@for_each(["copy-past-allocation", "symbol-too-small"], quick=("symbol-too-small",))
+def test_set_mends_and_breaks_a_copy(folder, name):
+    folder.record_case(name)
+    failing = folder.json("explain")["failure"]["id"]
+    argument = "count" if name == "symbol-too-small" else "ByteCount"
+    assert folder.json("replay", "--set", f"{failing}.{argument}=4")["failure"] is None
+    for (good,) in folder.sql("SELECT id FROM copies WHERE error IS NULL"):
+        failure = folder.json("replay", "--set", f"{good}.{argument}=200000", status=1)["failure"]
+        assert (failure["id"], failure["code"]) == (good, 1), failure
+
+
+@for_each(["copy-past-allocation", "memset-past-allocation"])
+def test_set_enlarges_the_allocation(folder, name):
+    folder.record_case(name)
+    cause = folder.json("explain")["related"][0]
+    argument = "size" if cause["api"] == "cudaMalloc" else "bytesize"
+    assert folder.json("replay", "--set", f"{cause['id']}.{argument}=100000")["failure"] is None
+
+
+def test_set_mends_a_launch(folder):
+    folder.record_case("block-exceeds-launch-bounds")
+    failing = folder.json("explain")["failure"]["id"]
+    assert folder.json("replay", "--set", f"{failing}.blockDim.x=192")["failure"] is None
+    assert folder.json("replay", "--set", f"{failing}.blockDim.x=193", status=1)["failure"]["id"] == failing
+    assert folder.json("replay", "--until", failing - 1)["matched"]
+
+
+@quick
+def test_changed_upload_is_reported(folder):
+    folder.record_case("linked-list", "programs")
+    chunk, data = folder.sql("SELECT id, data FROM chunks WHERE size = 100")[0]
+    folder.sql("UPDATE chunks SET data = ? WHERE id = ?", bytes([data[0] ^ 1]) + data[1:], chunk)
+    replay = folder.json("replay", status=1)
+    readbacks = replay["readbacks"]
+    assert not replay["matched"] and readbacks["different"] == 1 and not readbacks["nondeterministic"], replay
+    assert readbacks["writers"][0]["kernel"].startswith("total("), replay
+
+
+def test_nondeterminism_is_told_from_divergence(folder):
+    folder.cutrace("record", folder.compile(TESTS / "gpu/atomics.cu"))
+    readbacks = folder.json("replay", status=1)["readbacks"]
+    assert readbacks["nondeterministic"] and readbacks["writers"][0]["kernel"].startswith("take_tickets("), readbacks
+
+
+def test_bisect_by_error_passes_over_probes(folder):
+    case = folder.record_case("oversized-upload-after-probes")
+    for name in ("CUDA_ERROR_INVALID_VALUE", "cudaErrorInvalidValue"):
+        found = folder.json("bisect", "--error", name)
+        case.check(found)
+        assert found["passed_over"] == 3, found
+    found = folder.json("bisect", "--error", "1", "--include-handled")
+    assert [case.place_of(found["failure"])] == case.lines("HARMLESS"), found
+
+
+def test_c_program_at_recorded_addresses(folder):
+    folder.record_case("dangling-entry-in-pointer-table")
+    folder.assert_c_program_fails("trace.db", 700, "--keep-addresses")
+
+
+def test_reduce_keeps_the_best_so_far(folder):
+    folder.record_case("double-free")
+    assert folder.json("reduce", "-o", "small.db", "--time-limit", "0.001")["stopped_early"]
+    assert folder.json("replay", "small.db")["failure"]["code"] == 1

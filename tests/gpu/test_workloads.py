@@ -1,0 +1,52 @@
+"""Real PyTorch, Triton, CuPy and JAX programs."""
+
+import importlib.util
+import re
+import sys
+import time
+
+from harness import TESTS, Case, Skip, case_named, cases, for_each
+
+
+def require_imports(case):
+    for module in re.findall(r"^import (\w+)", case.text, re.MULTILINE):
+        if not importlib.util.find_spec(module):
+            raise Skip(f"{module} is not installed")
+
+
+@for_each((case for case in cases("workloads") if not case.expect), quick=("torch_streams",))
+def test_bit_for_bit(folder, case):
+    require_imports(case)
+    assert folder.record_like_untraced(sys.executable, case.path).returncode == 0
+    folder.assert_replays_exactly()
+    assert folder.sql("SELECT count(*) FROM calls WHERE file = ?", case.path.name)[0][0] > 0
+
+
+def test_bad_index(folder):
+    case = case_named("torch_bad_index", "workloads")
+    require_imports(case)
+    assert folder.record_like_untraced(sys.executable, case.path).returncode == 1
+    start = time.monotonic()
+    found = folder.json("bisect")
+    (folder / "bisect-seconds").write_text(f"{time.monotonic() - start:.1f}")
+    assert [case.place_of(found["failure"])] == case.lines("FAILS") and found["failure"]["code"] == 710, found
+    assert re.search("gather|index", found["failure"]["kernel"]) and "Assertion" in found["message"], found
+    assert folder.json("reduce", "-o", "small.db")["calls_after"] <= 40
+    assertion = found["message"][found["message"].index("Assertion") :]
+    assert assertion in folder.assert_c_program_fails("small.db", 710).stderr
+
+
+def test_torchrun_with_a_failing_rank(folder):
+    case = Case(TESTS / "gpu/two_ranks.py")
+    require_imports(case)
+    torchrun = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1", "--nproc-per-node=2"]
+    folder.environment["GLOO_SOCKET_IFNAME"] = "lo"
+    folder.cutrace("record", *torchrun, case.path, status=1)
+    failure = folder.json("explain")["failure"]
+    assert len(folder.json("info")["processes"]) >= 2 and failure["code"] == 710, failure
+    replay = folder.json("replay")
+    assert replay["matched"] and (replay["failure"]["process"], replay["failure"]["code"]) == (failure["process"], 710), replay
+    assert [case.place_of(folder.json("bisect")["failure"])] == case.lines("FAILS")
+
+    folder.run(*torchrun, "--no-python", folder.executable, "record", "-o", "rank-%q{RANK}.db", sys.executable, case.path, status=1)
+    assert folder.json("explain", "rank-0.db", "rank-1.db")["trace"] == "rank-1.db"

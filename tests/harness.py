@@ -1,0 +1,175 @@
+"""What tests share. It needs only the standard library, as GPU hosts often have no network."""
+
+import functools
+import gzip
+import json
+import os
+import re
+import shutil
+import signal
+import sqlite3
+import subprocess
+from contextlib import closing
+from pathlib import Path
+
+TESTS = Path(__file__).resolve().parent
+FAULTS = {700, 710, 716}
+
+
+class Skip(Exception):
+    pass
+
+
+def quick(test):
+    """Puts a GPU test into the set that --quick runs."""
+    test.quick = True
+    return test
+
+
+def for_each(values, quick=()):
+    """Makes one test for each value, which becomes its second argument."""
+
+    def mark(test):
+        test.values, test.quick_values = list(values), quick
+        return test
+
+    return mark
+
+
+@functools.cache
+def has_gpu():
+    return bool(shutil.which("nvidia-smi")) and subprocess.run(["nvidia-smi", "-L"], capture_output=True).returncode == 0
+
+
+class Case:
+    """A program with a mistake, and what its marks say."""
+
+    def __init__(self, path):
+        self.path = path
+        self.text = path.read_text()
+        self.expect = int(self.mark("expect") or 0)
+        self.facts = self.mark("facts").split()
+        self.kind = self.mark("kind")
+        self.asynchronous = self.expect in FAULTS
+
+    def __str__(self):
+        return self.path.stem
+
+    def mark(self, name):
+        found = re.search(rf"^(?://|#) {name}:(.*)", self.text, re.MULTILINE)
+        return found[1].strip() if found else ""
+
+    def lines(self, mark):
+        return [n for n, line in enumerate(self.text.splitlines(), 1) if line.endswith((f"// {mark}", f"# {mark}"))]
+
+    def place_of(self, call):
+        location = call["location"]
+        return location["line"] if location and location["file"] == self.path.name else None
+
+    def check(self, result):
+        """Holds an explanation to the marks."""
+        assert result["failure"], result
+        assert [self.place_of(result["failure"])] == self.lines("FAILS"), result
+        assert set(self.lines("CAUSE")) <= {self.place_of(call) for call in result["related"]}, result
+        assert len(result["related"]) <= 6, result
+        assert result["kind"] == self.kind, result
+        for fact in self.facts:
+            assert re.search(rf"(?<!\w){re.escape(fact)}(?!\w)", result["message"]), (fact, result["message"])
+
+
+def cases(folder="cases"):
+    return [Case(path) for path in sorted((TESTS / folder).iterdir()) if path.suffix in (".c", ".cu", ".py")]
+
+
+def case_named(name, folder="cases"):
+    return next(case for case in cases(folder) if str(case) == name)
+
+
+class Folder:
+    """A test's own folder, and the commands that it runs there."""
+
+    def __init__(self, path, cutrace, build):
+        self.path, self.executable, self.build = path, cutrace, build
+        self.environment = dict(os.environ)
+
+    def __truediv__(self, name):
+        return self.path / name
+
+    def start(self, *command, **options):
+        options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "stdin": subprocess.DEVNULL, **options}
+        return subprocess.Popen(
+            list(map(str, command)), cwd=self.path, env=self.environment, text=True, errors="replace", start_new_session=True, **options
+        )
+
+    def run(self, *command, status=0, timeout=240, **options):
+        """Runs a command. Its status must be `status`, unless that is None."""
+        with self.start(*command, **options) as process:
+            try:
+                out, err = process.communicate(timeout=timeout)
+            except subprocess.TimeoutExpired:
+                os.killpg(process.pid, signal.SIGKILL)
+                raise
+        result = subprocess.CompletedProcess(command, process.returncode, out, err)
+        assert status in (None, process.returncode), f"{' '.join(map(str, command))}: status {process.returncode}\n{(out or '')[-1500:]}\n{(err or '')[-1500:]}"
+        assert "Sanitizer" not in (err or "") and "runtime error:" not in (err or ""), err
+        return result
+
+    def cutrace(self, *arguments, **options):
+        return self.run(self.executable, *arguments, **options)
+
+    def json(self, *arguments, **options):
+        return json.loads(self.cutrace(*arguments, "--json", **options).stdout)
+
+    def sql(self, statement, *values, trace="trace.db"):
+        with closing(sqlite3.connect(self / trace)) as database, database:
+            return database.execute(statement, values).fetchall()
+
+    def fixture(self, name, target="trace.db"):
+        """Unpacks a trace that was recorded on a GPU."""
+        (self / target).write_bytes(gzip.decompress((TESTS / "fixtures" / f"{name}.db.gz").read_bytes()))
+
+    def nvcc(self, *arguments):
+        if not shutil.which("nvcc"):
+            raise Skip("nvcc is not on PATH")
+        self.run("nvcc", *arguments, "-lcuda")
+
+    def compile(self, source):
+        """Builds a program of tests/ so that its trace holds no path of this machine."""
+        for header in ("cases/case.h", "cases/driver.h", "programs/program.h"):
+            (self / header).parent.mkdir(exist_ok=True)
+            shutil.copy(TESTS / header, self / header)
+        relative = source.relative_to(TESTS)
+        (self / relative).parent.mkdir(exist_ok=True)
+        shutil.copy(source, self / relative)
+        self.environment["TMPDIR"] = "."
+        maps = f"-fdebug-prefix-map={self.path}=."
+        self.nvcc("-g", "-arch=native", "-Xcompiler", maps, relative, "-o", source.stem, *Case(source).mark("flags").split())
+        del self.environment["TMPDIR"]
+        return f"./{source.stem}"
+
+    def record_like_untraced(self, *command):
+        """Records a program, which must print and end as it does without cutrace."""
+        untraced = self.run(*command, status=None)
+        traced = self.cutrace("record", *command, status=untraced.returncode)
+        assert traced.stdout == untraced.stdout, (traced.stdout, untraced.stdout)
+        return traced
+
+    def record_case(self, name, folder="cases"):
+        case = case_named(name, folder)
+        self.cutrace("record", self.compile(case.path), status=None)
+        return case
+
+    def assert_replays_exactly(self):
+        assert self.json("explain")["failure"] is None, self.cutrace("explain").stdout
+        replay = self.json("replay")
+        assert replay["matched"] and not replay["unsupported"] and replay["failure"] is None, replay
+        readbacks = replay["readbacks"]
+        assert readbacks["equal"] > 0 and readbacks["different"] == readbacks["unchecked"] == 0, replay
+        assert replay["calls"] in [process["calls"] for process in self.json("info")["processes"]], replay
+
+    def assert_c_program_fails(self, trace, code, *options):
+        self.cutrace("export", trace, "--format", "c", "-o", "repro.c", *options)
+        self.nvcc("repro.c", "-o", "repro")
+        result = self.run("./repro", status=1)
+        assert result.stdout.startswith(f"failed {code} "), result.stdout
+        return result

@@ -1,0 +1,16 @@
+// Calls and explanations as text for people.
+#pragma once
+
+#include "analysis/diagnosis.h"
+
+// "cuMemAlloc(dptr=0x7f00, bytesize=4)", with values cut after `limit` items unless that is 0.
+void plain_add_call(struct text *text, struct trace *trace, const struct call *call, size_t limit);
+
+// "main, add.cu:57", or as much of that as is known.
+void plain_add_frame(struct text *text, const struct frame *frame);
+
+// `label` is "error", or "handled" for a failure that the program dealt with.
+void plain_print_diagnosis(FILE *stream, struct trace *trace, const struct diagnosis *diagnosis, const char *label);
+
+// "status 1", "signal 11 (Segmentation fault)" or "unknown". The caller frees it.
+char *plain_describe_end(struct trace *trace);

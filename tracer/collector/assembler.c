@@ -1,0 +1,368 @@
+#include "tracer/collector/assembler.h"
+
+#include <string.h>
+
+#include "tracer/collector/lifetimes.h"
+
+struct pending_call {
+    struct call call;
+    struct text entry; // the tail of its RECORD_ENTER
+    struct circumstances circumstances;
+};
+
+// The thread that now writes to a ring.
+struct speaker {
+    struct thread thread; // it gets a row with its first call
+    char name[32];
+    bool changed;
+    unsigned depth;
+    struct pending_call open[MOST_NESTING];
+    id_list chunks;
+};
+
+struct assembler {
+    struct recording *recording;
+    struct writer *writer;
+    struct process process;
+    struct text command;
+    struct speaker *speakers[MOST_RINGS];
+    struct lifetimes lifetimes;
+    struct address_space space;
+    struct map stacks; // a key to an id
+    struct map tokens; // to twice the call's id, plus one for a host call
+    struct text text;
+};
+
+struct assembler *assembler_create(struct recording *recording, int64_t pid)
+{
+    struct assembler *assembler = allocate(sizeof *assembler);
+    assembler->recording = recording;
+    assembler->writer = recording->writer;
+    assembler->lifetimes.writer = recording->writer;
+    assembler->process.pid = pid;
+    writer_put_process(assembler->writer, &assembler->process);
+    return assembler;
+}
+
+static struct bytes entry_of(const struct pending_call *pending)
+{
+    return (struct bytes){text_string(&pending->entry), pending->entry.length};
+}
+
+// Gives the innermost open call its id, and with that its place in the order of calls.
+static int64_t place_call(struct assembler *assembler, struct speaker *speaker)
+{
+    struct call *call = &speaker->open[speaker->depth - 1].call;
+    if (call->id)
+        return call->id;
+    writer_put_call(assembler->writer, call);
+    for (unsigned i = 0; i + 1 < speaker->depth; i++)
+        speaker->open[i].call.span = call->id - speaker->open[i].call.id;
+    assembler->process.calls += !call->parent;
+    speaker->thread.last_call = call->id;
+    speaker->changed = true;
+    return call->id;
+}
+
+static bool read_nothing(void *to, uint64_t from, size_t size)
+{
+    (void)to;
+    (void)from;
+    (void)size;
+    return false;
+}
+
+static uint64_t symbol_named_by(const struct pending_call *pending)
+{
+    const struct api *api = pending->call.api;
+    if (!api->parameters || pending->entry.length < api->parameters->size)
+        return 0;
+    return native_role(api, ROLE_SYMBOL, pending->entry.data, read_nothing);
+}
+
+static const char *text_of(struct assembler *assembler, struct bytes tail)
+{
+    text_clear(&assembler->text);
+    text_add_bytes(&assembler->text, tail.data, tail.size);
+    return assembler->text.data;
+}
+
+static bool enter(struct assembler *assembler, struct speaker *speaker,
+                  const struct record_enter *record, struct bytes tail)
+{
+    struct recording *recording = assembler->recording;
+    if (speaker->depth == MOST_NESTING || (record->api >= api_count && record->api != UNKNOWN_API))
+        return false;
+    if (!speaker->thread.id)
+        writer_put_thread(assembler->writer, &speaker->thread);
+    struct call call = {
+        .process = assembler->process.id,
+        .thread = speaker->thread.id,
+        .api = record->api == UNKNOWN_API
+                   ? recording_unknown_api(recording, text_of(assembler, tail), record->domain != DOMAIN_DRIVER)
+                   : &api_table[record->api],
+        .kernel = record->kernel ? (int64_t)map_get(&recording->kernels, record->kernel) : 0,
+        .context = lifetimes_context(&assembler->lifetimes, record->context),
+        .start = record->time - recording->start,
+    };
+    if (speaker->depth) {
+        struct call *parent = &speaker->open[speaker->depth - 1].call;
+        call.parent = place_call(assembler, speaker);
+        call.stack = parent->stack;
+        parent->kernel = call.kernel ? call.kernel : parent->kernel;
+    } else {
+        call.stack = (int64_t)map_get(&assembler->stacks, record->stack);
+    }
+    struct pending_call *pending = &speaker->open[speaker->depth++];
+    pending->call = call;
+    pending->circumstances = (struct circumstances){0};
+    text_clear(&pending->entry);
+    text_add_bytes(&pending->entry, tail.data, tail.size);
+    if (!api_ordered_by_exit(call.api))
+        place_call(assembler, speaker);
+    return true;
+}
+
+static void leave(struct assembler *assembler, struct speaker *speaker, const struct record_exit *record,
+                  struct bytes segments)
+{
+    struct pending_call *pending = &speaker->open[speaker->depth - 1];
+    struct call *call = &pending->call;
+    place_call(assembler, speaker);
+    call->returned = true;
+    call->code = (int)record->code;
+    call->duration = record->time - assembler->recording->start - call->start;
+    call->arguments = recording_arguments(assembler->recording, call->api, entry_of(pending), segments);
+    writer_put_call(assembler->writer, call);
+    speaker->depth--;
+
+    if (call->code || !lifetimes_concern(call->api))
+        return;
+    if (speaker->depth)
+        pending->circumstances.symbol = symbol_named_by(&speaker->open[0]);
+    cJSON *arguments = decode_arguments(call->api, entry_of(pending), segments);
+    lifetimes_note(&assembler->lifetimes, call, arguments, pending->circumstances);
+    cJSON_Delete(arguments);
+}
+
+static void flush_speaker(struct assembler *assembler, struct speaker *speaker, flight_list *in_flight)
+{
+    for (unsigned i = 0; i < speaker->depth; i++) {
+        struct pending_call *pending = &speaker->open[i];
+        pending->call.arguments = recording_arguments(assembler->recording, pending->call.api,
+                                                      entry_of(pending), (struct bytes){"", 0});
+        if (pending->call.id)
+            writer_put_call(assembler->writer, &pending->call);
+        else if (in_flight)
+            PUSH(in_flight, pending->call);
+    }
+    if (speaker->changed)
+        writer_put_thread(assembler->writer, &speaker->thread);
+    speaker->changed = false;
+}
+
+static void end_thread(struct assembler *assembler, struct speaker *speaker)
+{
+    if (speaker->depth)
+        place_call(assembler, speaker);
+    flush_speaker(assembler, speaker, NULL);
+    speaker->depth = 0;
+    speaker->chunks.count = 0;
+}
+
+static void begin_thread(struct assembler *assembler, struct speaker *speaker, uint64_t tid, const char *name)
+{
+    end_thread(assembler, speaker);
+    snprintf(speaker->name, sizeof speaker->name, "%s", name);
+    speaker->thread = (struct thread){.process = assembler->process.id, .tid = (int64_t)tid, .name = speaker->name};
+}
+
+static void describe_process(struct assembler *assembler, const struct record_process *record, struct bytes tail)
+{
+    const char *words = text_of(assembler, tail);
+    for (const char *word = words; word < words + tail.size; word += strlen(word) + 1) {
+        text_add(&assembler->command, "%s", word == words ? "" : " ");
+        text_add_shell_word(&assembler->command, word);
+    }
+    assembler->process.parent_pid = record->parent_pid;
+    assembler->process.driver_version = record->driver_version;
+    assembler->process.cupti_version = record->cupti_version;
+    assembler->process.command = assembler->command.data;
+}
+
+static void describe_device(struct assembler *assembler, struct record_device record, struct bytes tail)
+{
+    cJSON *attributes = cJSON_CreateObject();
+    const int32_t *values = (const int32_t *)tail.data;
+    for (size_t i = 0; i < smaller(api_device_attributes->count, tail.size / sizeof *values); i++) {
+        if (values[i] != INT32_MIN)
+            value_add(attributes, api_device_attributes->enumerators[i].name, value_from_signed(values[i]));
+    }
+    char *json = cJSON_PrintUnformatted(attributes);
+    record.name[sizeof record.name - 1] = '\0';
+    writer_add_device(assembler->writer,
+                      &(struct device){assembler->process.id, record.ordinal, record.name, record.memory, json});
+    free(json);
+    cJSON_Delete(attributes);
+}
+
+static void add_stack(struct assembler *assembler, const struct record_stack *record, struct bytes tail)
+{
+    if (!map_get(&assembler->stacks, record->key))
+        map_set(&assembler->stacks, record->key,
+                frames_add_stack(&assembler->recording->frames, &assembler->space, record, tail));
+}
+
+static void add_chunk(struct assembler *assembler, struct speaker *speaker,
+                      const struct record_chunk *record, struct bytes tail)
+{
+    bool kept = tail.size && recording_has_room(assembler->recording) && !assembler->recording->drops_data;
+    PUSH(&speaker->chunks, writer_add_chunk(assembler->writer, record->hash, kept ? tail.data : NULL, tail.size));
+}
+
+static bool add_payload(struct assembler *assembler, struct speaker *speaker, const struct record_payload *record)
+{
+    struct payload payload = record->payload;
+    if ((unsigned)payload.role >= PAYLOAD_ROLES || (!record->token && !speaker->depth))
+        return false;
+    payload.call = record->token ? (int64_t)(map_get(&assembler->tokens, record->token) / 2)
+                                 : place_call(assembler, speaker);
+    writer_add_payload(assembler->writer, &payload, speaker->chunks.items, speaker->chunks.count);
+    speaker->chunks.count = 0;
+    return true;
+}
+
+static void reach(struct assembler *assembler, uint64_t token)
+{
+    uint64_t expected = map_get(&assembler->tokens, token);
+    if (expected % 2)
+        writer_add_wait(assembler->writer, writer_next_call(assembler->writer), (int64_t)(expected / 2));
+    map_remove(&assembler->tokens, token);
+}
+
+static void attach_note(struct assembler *assembler, struct speaker *speaker, enum record_type type,
+                        uint64_t number, const char *text)
+{
+    struct pending_call *pending = &speaker->open[speaker->depth - 1];
+    int64_t call = place_call(assembler, speaker);
+    if (type == RECORD_LOG) {
+        writer_add_log(assembler->writer, call, text);
+    } else if (type == RECORD_CONTEXT_END) {
+        lifetimes_end_context(&assembler->lifetimes, number, call);
+    } else if (type == RECORD_EXPECT) {
+        map_set(&assembler->tokens, number, 2 * call + (pending->call.api->kind == KIND_HOST_CALL));
+    } else if (strcmp(text, FACT_SIZE) == 0) {
+        pending->circumstances.size = number;
+    } else {
+        pending->circumstances.captured |= strcmp(text, FACT_CAPTURED_INTO) == 0;
+        writer_add_fact(assembler->writer, call, text, number);
+    }
+}
+
+static bool take_note(struct assembler *assembler, struct speaker *speaker, enum record_type type,
+                      uint64_t number, const char *text)
+{
+    if (type == RECORD_THREAD) {
+        begin_thread(assembler, speaker, number, text);
+    } else if (type == RECORD_KERNEL) {
+        recording_add_kernel(assembler->recording, number, text);
+    } else if (type == RECORD_WARNING) {
+        writer_add_warning(assembler->writer, assembler->process.id, text);
+    } else if (type == RECORD_PROBLEM) {
+        char *reason = format_string("a process was not recorded: %s", text);
+        recording_lose(assembler->recording, assembler->process.id, reason);
+        free(reason);
+    } else if (type == RECORD_REACHED) {
+        reach(assembler, number);
+    } else if (speaker->depth) {
+        attach_note(assembler, speaker, type, number, text);
+    } else {
+        return false;
+    }
+    return true;
+}
+
+static size_t head_size(enum record_type type)
+{
+    static const size_t sizes[RECORD_REACHED + 1] = {
+        [RECORD_PROCESS] = sizeof(struct record_process), [RECORD_DEVICE] = sizeof(struct record_device),
+        [RECORD_MODULE] = sizeof(struct record_module),   [RECORD_STACK] = sizeof(struct record_stack),
+        [RECORD_ENTER] = sizeof(struct record_enter),     [RECORD_EXIT] = sizeof(struct record_exit),
+        [RECORD_CHUNK] = sizeof(struct record_chunk),     [RECORD_PAYLOAD] = sizeof(struct record_payload),
+    };
+    if ((unsigned)type >= LENGTH(sizes))
+        return SIZE_MAX;
+    return sizes[type] ? sizes[type] : sizeof(struct record_note);
+}
+
+bool assembler_take(struct assembler *assembler, unsigned ring, enum record_type type, struct bytes body)
+{
+    size_t size = head_size(type);
+    if (body.size < size)
+        return false;
+    if (!assembler->speakers[ring])
+        assembler->speakers[ring] = allocate(sizeof(struct speaker));
+    struct speaker *speaker = assembler->speakers[ring];
+    const void *head = body.data;
+    struct bytes tail = {body.data + size, body.size - size};
+    switch (type) {
+    case RECORD_ENTER:
+        return enter(assembler, speaker, head, tail);
+    case RECORD_EXIT:
+        if (!speaker->depth)
+            return false;
+        leave(assembler, speaker, head, tail);
+        return true;
+    case RECORD_PROCESS:
+        describe_process(assembler, head, tail);
+        return true;
+    case RECORD_DEVICE:
+        describe_device(assembler, *(const struct record_device *)head, tail);
+        return true;
+    case RECORD_MODULE:
+        address_space_add(&assembler->space, &assembler->recording->frames, head, text_of(assembler, tail));
+        return true;
+    case RECORD_STACK:
+        add_stack(assembler, head, tail);
+        return true;
+    case RECORD_CHUNK:
+        add_chunk(assembler, speaker, head, tail);
+        return true;
+    case RECORD_PAYLOAD:
+        return add_payload(assembler, speaker, head);
+    default:
+        return take_note(assembler, speaker, type, ((const struct record_note *)head)->number,
+                         text_of(assembler, tail));
+    }
+}
+
+void assembler_flush(struct assembler *assembler, flight_list *in_flight)
+{
+    for (unsigned ring = 0; ring < MOST_RINGS; ring++) {
+        if (assembler->speakers[ring])
+            flush_speaker(assembler, assembler->speakers[ring], in_flight);
+    }
+    writer_put_process(assembler->writer, &assembler->process);
+}
+
+void assembler_finish(struct assembler *assembler)
+{
+    for (unsigned ring = 0; ring < MOST_RINGS; ring++) {
+        struct speaker *speaker = assembler->speakers[ring];
+        if (!speaker)
+            continue;
+        end_thread(assembler, speaker);
+        for (unsigned i = 0; i < MOST_NESTING; i++)
+            text_free(&speaker->open[i].entry);
+        free(speaker->chunks.items);
+        free(speaker);
+    }
+    writer_put_process(assembler->writer, &assembler->process);
+    lifetimes_free(&assembler->lifetimes);
+    address_space_free(&assembler->space);
+    map_free(&assembler->stacks, NULL);
+    map_free(&assembler->tokens, NULL);
+    text_free(&assembler->command);
+    text_free(&assembler->text);
+    free(assembler);
+}

@@ -1,0 +1,222 @@
+#include "tracer/collector/collector.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/driver.h"
+#include "base/paths.h"
+#include "tracer/collector/client.h"
+#include "tracer/collector/program.h"
+
+#define COMMIT_INTERVAL (250 * MILLISECOND)
+#define CHORE_INTERVAL (10 * MILLISECOND)
+#define ENV_INJECTION "CUDA_INJECTION64_PATH"
+
+struct collector {
+    struct recording recording;
+    struct program program;
+    int listener; // -1 once nothing more can be recorded
+    VECTOR(struct client *) clients;
+    bool changed;
+    int64_t last_commit;
+};
+
+static char *find_cupti(void)
+{
+    const char *problem = driver_load();
+    int version = 0;
+    if (problem)
+        die(STATUS_RECORD_FAILED, "%s", problem);
+    driver.cuDriverGetVersion(&version);
+    char *path = path_of_cuda_library("cupti", version / 1000, ENV_CUPTI);
+    if (!path && getenv(ENV_CUPTI))
+        die(STATUS_RECORD_FAILED, "%s names %s, which does not exist. Set it to a libcupti.so, or unset it",
+            ENV_CUPTI, getenv(ENV_CUPTI));
+    if (!path)
+        die(STATUS_RECORD_FAILED,
+            "CUPTI (libcupti.so.%d) was not found. Install the CUDA toolkit or NVIDIA's CUPTI wheel "
+            "for Python, or set %s to the library",
+            version / 1000, ENV_CUPTI);
+    return path;
+}
+
+static int listen_on_new_name(char *name, size_t capacity)
+{
+    uint64_t random = 0;
+    if (getrandom(&random, sizeof random, 0) < 0)
+        random = clock_now();
+    snprintf(name, capacity, "cutrace-%d-%" PRIx64, getpid(), random);
+    struct sockaddr_un address;
+    socklen_t length = socket_address(&address, name);
+    int listener = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (listener < 0 || bind(listener, (struct sockaddr *)&address, length) != 0 || listen(listener, SOMAXCONN) != 0)
+        die(STATUS_RECORD_FAILED, "cannot open the collector's socket: %s", strerror(errno));
+    return listener;
+}
+
+static struct writer *create_trace(const struct record_options *options)
+{
+    struct stat status;
+    if (stat(options->output, &status) == 0 && !S_ISREG(status.st_mode))
+        die(STATUS_RECORD_FAILED, "%s is not a regular file. Name a file with -o", options->output);
+    if (!trace_keep_old(options->output))
+        die(STATUS_RECORD_FAILED, "cannot keep %s as %s.old: %s. Choose another file with -o",
+            options->output, options->output, strerror(errno));
+    struct writer *writer = writer_create(options->output);
+
+    struct text command = {0};
+    for (char *const *word = options->command; *word; word++) {
+        text_add(&command, "%s", command.length ? " " : "");
+        text_add_shell_word(&command, *word);
+    }
+    char host[256] = "";
+    gethostname(host, sizeof host - 1);
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    writer_set_text(writer, "cutrace version", CUTRACE_VERSION);
+    writer_set_text(writer, "command", command.data);
+    writer_set_text(writer, "host", host);
+    writer_set_number(writer, "started", now.tv_sec * SECOND + now.tv_nsec);
+    writer_set_number(writer, "all calls", options->all_calls);
+    writer_set_number(writer, "no data", options->no_data);
+    writer_set_number(writer, "complete", false);
+    writer_commit(writer, NULL, 0);
+    text_free(&command);
+    if (writer_error(writer))
+        die(STATUS_RECORD_FAILED, "cannot write %s: %s. Choose another file with -o", options->output,
+            writer_error(writer));
+    return writer;
+}
+
+static void accept_clients(struct collector *collector)
+{
+    for (int socket; (socket = accept4(collector->listener, NULL, NULL, SOCK_CLOEXEC)) >= 0;) {
+        struct client *client = client_accept(&collector->recording, socket);
+        if (client)
+            PUSH(&collector->clients, client);
+    }
+}
+
+static void close_clients(struct collector *collector, bool all)
+{
+    size_t kept = 0;
+    EACH (client, &collector->clients) {
+        if (all || client_has_ended(*client))
+            client_close(*client);
+        else
+            collector->clients.items[kept++] = *client;
+    }
+    collector->changed |= kept != collector->clients.count;
+    collector->clients.count = kept;
+}
+
+static void commit(struct collector *collector)
+{
+    flight_list in_flight = {0};
+    EACH (client, &collector->clients)
+        client_flush(*client, &in_flight);
+    writer_commit(collector->recording.writer, in_flight.items, in_flight.count);
+    free(in_flight.items);
+    collector->changed = false;
+    collector->last_commit = clock_now();
+}
+
+static void stop_recording(struct collector *collector)
+{
+    if (collector->listener >= 0)
+        close(collector->listener);
+    collector->listener = -1;
+    close_clients(collector, true);
+}
+
+static bool drain(struct collector *collector)
+{
+    size_t records = 0;
+    for (size_t i = 0; i < collector->clients.count; i++) {
+        if (recording_has_room(&collector->recording))
+            records += client_drain(collector->clients.items[i]);
+        else
+            stop_recording(collector);
+    }
+    collector->changed |= records > 0;
+    return records > 0;
+}
+
+// Like strace -f, this goes on until the program and every traced process that it left have ended.
+static void collect(struct collector *collector)
+{
+    int64_t last_chores = 0;
+    while (!collector->program.interrupted) {
+        bool busy = drain(collector);
+        int64_t now = clock_now();
+        if (collector->changed && now - collector->last_commit > COMMIT_INTERVAL)
+            commit(collector);
+        if (busy && now - last_chores < CHORE_INTERVAL)
+            continue;
+        last_chores = now;
+        struct pollfd sources[] = {{collector->program.signals, POLLIN, 0}, {collector->listener, POLLIN, 0}};
+        poll(sources, LENGTH(sources), busy ? 0 : collector->clients.count ? 1 : 100);
+        program_handle_signals(&collector->program);
+        accept_clients(collector);
+        close_clients(collector, false);
+        if (collector->program.ended && !collector->clients.count)
+            return;
+    }
+    recording_lose(&collector->recording, 0, "recording was interrupted while processes of the program still ran");
+}
+
+static void finish_trace(struct collector *collector, const char *path)
+{
+    struct writer *writer = collector->recording.writer;
+    int status = collector->program.status;
+    stop_recording(collector);
+    writer_set_number(writer, WIFSIGNALED(status) ? "signal" : "exit status",
+                      WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status));
+    writer_set_number(writer, "duration", clock_now() - collector->recording.start);
+    writer_set_number(writer, "complete", collector->recording.complete);
+    writer_finish(writer);
+    if (writer_error(writer))
+        warn("cannot write %s: %s. The trace is incomplete; the program was not affected", path, writer_error(writer));
+    writer_close(writer);
+}
+
+int collector_record(const struct record_options *options)
+{
+    program_check(options->command[0]);
+    char *tracer = path_of_tracer();
+    if (!tracer)
+        die(STATUS_RECORD_FAILED, "libcutrace-tracer.so is missing from this installation. Install cutrace again");
+    char *cupti = find_cupti();
+    const char *other = getenv(ENV_INJECTION);
+    if (other && *other && strcmp(other, tracer) != 0)
+        warn("%s will not be loaded: the driver takes one tool in %s", other, ENV_INJECTION);
+
+    char name[64];
+    struct collector collector = {.listener = listen_on_new_name(name, sizeof name)};
+    recording_begin(&collector.recording, create_trace(options), options->max_size);
+    const char *const environment[] = {
+        ENV_INJECTION, tracer,
+        ENV_COLLECTOR, name,
+        ENV_CUPTI,     cupti,
+        ENV_ALL_CALLS, options->all_calls ? "1" : NULL,
+        ENV_NO_DATA,   options->no_data ? "1" : NULL,
+        NULL,
+    };
+    program_start(&collector.program, options->command, environment);
+    // Looking for debug information on a server would hold the program up.
+    unsetenv("DEBUGINFOD_URLS");
+
+    collect(&collector);
+    finish_trace(&collector, options->output);
+    recording_free(&collector.recording);
+    free(collector.clients.items);
+    free(cupti);
+    free(tracer);
+    return collector.program.status;
+}

@@ -1,0 +1,188 @@
+#include "tracer/collector/lifetimes.h"
+
+#include <string.h>
+
+#include "base/vector.h"
+
+struct creation {
+    struct lifetimes *lifetimes;
+    const struct call *call;
+    const char *name;
+    int64_t owner;
+};
+
+// Allocations share one set of addresses. Mappings lie on reservations, so each has its own.
+static uint64_t key_of(enum object_kind kind, uint64_t value)
+{
+    return hash_bytes(&value, sizeof value, kind < OBJECT_MAPPING ? 0 : kind);
+}
+
+static struct object *find(const struct lifetimes *lifetimes, enum object_kind kind, uint64_t value)
+{
+    return map_get_pointer(&lifetimes->live, key_of(kind, value));
+}
+
+static void end(struct lifetimes *lifetimes, struct object *life, int64_t call);
+
+static void end_dependants(struct lifetimes *lifetimes, int64_t owner, int64_t call)
+{
+    VECTOR(uint64_t) keys = {0};
+    struct map_entry entry;
+    for (size_t position = 0; map_next(&lifetimes->live, &position, &entry);) {
+        const struct object *object = (const struct object *)entry.value;
+        if (object->owner == owner || object->context == owner)
+            PUSH(&keys, entry.key);
+    }
+    EACH (key, &keys)
+        end(lifetimes, map_get_pointer(&lifetimes->live, *key), call);
+    free(keys.items);
+}
+
+static void end(struct lifetimes *lifetimes, struct object *life, int64_t call)
+{
+    if (!life)
+        return;
+    struct object object = *life;
+    map_remove(&lifetimes->live, key_of(object.kind, object.value));
+    free(life);
+    writer_end_object(lifetimes->writer, object.id, call);
+    if (object.id && (object.kind == OBJECT_CONTEXT || object.kind == OBJECT_MODULE || object.kind == OBJECT_ARRAY))
+        end_dependants(lifetimes, object.id, call);
+}
+
+static bool outlives_context(enum object_kind kind, const struct api *api)
+{
+    if (kind == OBJECT_MODULE || kind == OBJECT_FUNCTION)
+        return strncmp(api->name, "cuLibrary", strlen("cuLibrary")) == 0 && !api_is(api, "cuLibraryGetModule");
+    return kind == OBJECT_CONTEXT || kind == OBJECT_RESERVATION || kind == OBJECT_MAPPING ||
+           kind == OBJECT_PHYSICAL || kind == OBJECT_POOL || kind == OBJECT_POOLED ||
+           kind == OBJECT_GRAPH || kind == OBJECT_NODE;
+}
+
+static void begin(const struct creation *creation, struct object object)
+{
+    const struct call *call = creation->call;
+    object.process = call->process;
+    object.name = creation->name;
+    object.owner = creation->owner;
+    object.context = call->context > 0 && !outlives_context(object.kind, call->api) ? call->context : 0;
+    object.created = call->id;
+    object.id = writer_add_object(creation->lifetimes->writer, &object);
+    object.name = NULL;
+
+    uint64_t key = key_of(object.kind, object.value);
+    struct object *life = map_get_pointer(&creation->lifetimes->live, key);
+    if (life)
+        writer_end_object(creation->lifetimes->writer, life->id, call->id);
+    else
+        life = allocate(sizeof *life);
+    *life = object;
+    map_set_pointer(&creation->lifetimes->live, key, life);
+}
+
+static void find_owner(const struct reference *reference, void *context)
+{
+    struct creation *creation = context;
+    struct object *life = reference->handle && reference->direction == FIELD_IN
+                            ? find(creation->lifetimes, reference->handle, reference->value)
+                            : NULL;
+    if (life)
+        creation->owner = life->id;
+}
+
+static void begin_handle(const struct reference *reference, void *context)
+{
+    const struct creation *creation = context;
+    const struct api *api = creation->call->api;
+    if (!reference->handle || !reference->value || !(reference->direction & FIELD_OUT))
+        return;
+    // Queries and look-ups give a handle that exists. Other calls make one, even at a known value:
+    // the nodes of a graph, for one, end without a call of their own.
+    const struct object *life = find(creation->lifetimes, reference->handle, reference->value);
+    bool existing = api->class != CLASS_REPLAYED || api->flags & API_OWNED ||
+                    reference->direction & FIELD_IN || reference->handle == OBJECT_CONTEXT;
+    if (!life || !existing)
+        begin(creation, (struct object){.kind = reference->handle, .value = reference->value});
+}
+
+static void begin_memory(const struct creation *creation, const struct roles *roles,
+                         struct circumstances circumstances)
+{
+    const struct api *api = creation->call->api;
+    struct object object = {
+        .kind = api->kind == KIND_NODE || circumstances.captured ? OBJECT_GRAPH_MEMORY : api->memory,
+        .value = roles->value[ROLE_ADDRESS],
+        .size = circumstances.size ? circumstances.size : roles_allocated_size(roles),
+        .symbol = circumstances.symbol,
+    };
+    const struct object *life = find(creation->lifetimes, object.kind, object.value);
+    bool again = life && api->flags & API_OWNED && (!object.symbol || object.symbol == life->symbol);
+    if (object.value && !again)
+        begin(creation, object);
+}
+
+static void end_memory(struct lifetimes *lifetimes, const struct call *call, const struct roles *roles)
+{
+    // One cuMemUnmap may end several mappings.
+    uint64_t address = roles->value[ROLE_ADDRESS];
+    uint64_t limit = address + roles->value[ROLE_SIZE];
+    for (struct object *life; (life = find(lifetimes, call->api->memory, address));) {
+        address += life->size;
+        end(lifetimes, life, call->id);
+        if (address >= limit)
+            break;
+    }
+}
+
+bool lifetimes_concern(const struct api *api)
+{
+    if (api->domain != DOMAIN_DRIVER || !api->parameters)
+        return false;
+    if (api->kind == KIND_ALLOCATE || api->kind == KIND_FREE || api->kind == KIND_DESTROY)
+        return true;
+    for (uint32_t i = 0; i < api->parameters->count; i++) {
+        const struct api_type *type = api->parameters->fields[i].type;
+        while (type->element)
+            type = type->element;
+        if (api->parameters->fields[i].flags & FIELD_OUT && (type->handle || type->fields))
+            return true;
+    }
+    return false;
+}
+
+void lifetimes_note(struct lifetimes *lifetimes, const struct call *call, const cJSON *arguments,
+                    struct circumstances circumstances)
+{
+    const struct api *api = call->api;
+    struct roles roles;
+    roles_from_value(&roles, api, arguments);
+    struct creation creation = {lifetimes, call, cJSON_GetStringValue(value_at(arguments, roles.path[ROLE_NAME])), 0};
+    if (api->flags & API_OWNED)
+        value_each_reference(api, arguments, find_owner, &creation);
+    value_each_reference(api, arguments, begin_handle, &creation);
+
+    if (api->kind == KIND_ALLOCATE || (api->kind == KIND_NODE && roles.path[ROLE_ADDRESS])) {
+        begin_memory(&creation, &roles, circumstances);
+    } else if (api->kind == KIND_FREE && !circumstances.captured) {
+        end_memory(lifetimes, call, &roles);
+    } else if (api->kind == KIND_DESTROY) {
+        const struct api_field *first = &api->parameters->fields[0];
+        end(lifetimes, find(lifetimes, first->type->handle, value_number_at(arguments, first->name)), call->id);
+    }
+}
+
+void lifetimes_end_context(struct lifetimes *lifetimes, uint64_t handle, int64_t call)
+{
+    end(lifetimes, find(lifetimes, OBJECT_CONTEXT, handle), call);
+}
+
+int64_t lifetimes_context(const struct lifetimes *lifetimes, uint64_t handle)
+{
+    const struct object *life = find(lifetimes, OBJECT_CONTEXT, handle);
+    return life ? life->id : handle ? CONTEXT_UNKNOWN : 0;
+}
+
+void lifetimes_free(struct lifetimes *lifetimes)
+{
+    map_free(&lifetimes->live, free);
+}

@@ -1,0 +1,29 @@
+// Follows one process's allocations and handles, and writes each life to the trace's objects.
+#pragma once
+
+#include "base/map.h"
+#include "schema/value.h"
+#include "schema/writer.h"
+
+struct lifetimes {
+    struct writer *writer;
+    struct map live;
+};
+
+// What is known of a call besides its arguments.
+struct circumstances {
+    uint64_t size;   // of a global, or 0
+    uint64_t symbol; // the host variable that the enclosing runtime call named, or 0
+    bool captured;
+};
+
+bool lifetimes_concern(const struct api *api);
+
+// For a driver call that succeeded.
+void lifetimes_note(struct lifetimes *lifetimes, const struct call *call, const cJSON *arguments,
+                    struct circumstances circumstances);
+void lifetimes_end_context(struct lifetimes *lifetimes, uint64_t handle, int64_t call);
+
+// The value for a call's `context`.
+int64_t lifetimes_context(const struct lifetimes *lifetimes, uint64_t handle);
+void lifetimes_free(struct lifetimes *lifetimes);

@@ -1,0 +1,132 @@
+#include "tracer/collector/recording.h"
+
+#include <string.h>
+
+#include "schema/transfer.h"
+#include "tracer/collector/symbols.h"
+
+// A fixed table that forgets, so that the collector's memory does not grow with the trace.
+enum { INTERNED_SLOTS = 1 << 19 };
+
+struct interned {
+    struct digest key;
+    int64_t id;
+};
+
+void recording_begin(struct recording *recording, struct writer *writer, uint64_t max_size)
+{
+    *recording = (struct recording){
+        .writer = writer,
+        .start = clock_now(),
+        .max_size = max_size,
+        .complete = true,
+        .frames.writer = writer,
+        .interned = allocate(INTERNED_SLOTS * sizeof(struct interned)),
+    };
+}
+
+void recording_free(struct recording *recording)
+{
+    frame_store_free(&recording->frames);
+    map_free(&recording->kernels, NULL);
+    map_free(&recording->unknown_apis, free);
+    free(recording->interned);
+}
+
+void recording_lose(struct recording *recording, int64_t process, const char *reason)
+{
+    recording->complete = false;
+    writer_add_warning(recording->writer, process, reason);
+}
+
+bool recording_has_room(struct recording *recording)
+{
+    if (!recording->max_size || writer_error(recording->writer))
+        return !writer_error(recording->writer);
+    // The margin covers what one round of draining adds.
+    uint64_t size = writer_size(recording->writer) + 2 * (uint64_t)LARGEST_RECORD;
+    if (!recording->drops_data && size > recording->max_size - recording->max_size / 5) {
+        recording->drops_data = true;
+        writer_add_warning(recording->writer, 0, "the trace neared --max-size, so later uploads and module images were not kept");
+    }
+    if (size > recording->max_size)
+        recording_lose(recording, 0, "the trace reached --max-size, so later calls were not recorded");
+    return size <= recording->max_size;
+}
+
+// Each key has two places. A new key takes the first, and its occupant moves to the second.
+static int64_t *intern(struct recording *recording, const struct api *api, struct digest key)
+{
+    key.high ^= (uintptr_t)api;
+    struct interned *pair = &recording->interned[(key.low ^ key.high >> 4) % INTERNED_SLOTS & ~(uint64_t)1];
+    if (digest_equal(pair[1].key, key))
+        return &pair[1].id;
+    if (!digest_equal(pair[0].key, key)) {
+        pair[1] = pair[0];
+        pair[0] = (struct interned){key, 0};
+    }
+    return &pair[0].id;
+}
+
+static int64_t store_arguments(struct recording *recording, const struct api *api, const cJSON *arguments)
+{
+    char *json = cJSON_PrintUnformatted(arguments);
+    int64_t *id = intern(recording, api, digest_bytes(json, strlen(json)));
+    if (!*id) {
+        struct roles roles;
+        struct transfer transfer;
+        bool moves = api->kind == KIND_COPY || api->kind == KIND_MEMSET;
+        if (moves) {
+            roles_from_value(&roles, api, arguments);
+            moves = transfer_describe(&transfer, &roles);
+        }
+        *id = writer_add_arguments(recording->writer, json, moves ? region_bytes(&transfer.dst.region) : 0,
+                                   moves ? transfer_direction(&transfer) : NULL);
+    }
+    free(json);
+    return *id;
+}
+
+int64_t recording_arguments(struct recording *recording, const struct api *api, struct bytes entry,
+                            struct bytes segments)
+{
+    // The raw bytes of a call in a loop recur, which saves decoding them.
+    struct digest key = digest_bytes(entry.data, entry.size);
+    if (segments.size)
+        digest_extend(&key, digest_bytes(segments.data, segments.size));
+    int64_t id = *intern(recording, api, key);
+    if (id)
+        return id;
+    cJSON *arguments = decode_arguments(api, entry, segments);
+    id = store_arguments(recording, api, arguments);
+    cJSON_Delete(arguments);
+    *intern(recording, api, key) = id;
+    return id;
+}
+
+void recording_add_kernel(struct recording *recording, uint64_t key, const char *symbol)
+{
+    if (map_get(&recording->kernels, key))
+        return;
+    char *name = demangle(symbol);
+    map_set(&recording->kernels, key, writer_add_kernel(recording->writer, symbol, name));
+    free(name);
+}
+
+const struct api *recording_unknown_api(struct recording *recording, const char *symbol, enum api_domain domain)
+{
+    size_t size = strlen(symbol) + 1;
+    uint64_t key = hash_bytes(symbol, size, 0);
+    struct api *api = map_get_pointer(&recording->unknown_apis, key);
+    if (!api) {
+        api = allocate(sizeof *api + 2 * size);
+        char *variant = memcpy(api + 1, symbol, size);
+        char *name = memcpy(variant + size, symbol, size);
+        char *suffix = strchr(name + strspn(name, "_"), '_');
+        if (suffix)
+            *suffix = '\0';
+        *api = api_unknown(name, variant, domain);
+        map_set_pointer(&recording->unknown_apis, key, api);
+    }
+    return api;
+}

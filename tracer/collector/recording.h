@@ -1,0 +1,31 @@
+// What the collector keeps for a whole recording, whichever process a record comes from.
+#pragma once
+
+#include "tracer/collector/frames.h"
+
+struct recording {
+    struct writer *writer;
+    int64_t start;
+    uint64_t max_size; // or 0
+    bool drops_data;
+    bool complete;
+    struct frame_store frames;
+    struct map kernels;      // a key to an id
+    struct map unknown_apis; // a hash of the name to a struct api *
+    struct interned *interned;
+};
+
+void recording_begin(struct recording *recording, struct writer *writer, uint64_t max_size);
+void recording_free(struct recording *recording);
+
+// Notes that calls are missing from the trace, and why.
+void recording_lose(struct recording *recording, int64_t process, const char *reason);
+
+// Applies --max-size. Returns false when nothing more can be written.
+bool recording_has_room(struct recording *recording);
+
+// The id of a call's arguments. Equal ones are stored once, as long as they recur soon enough.
+int64_t recording_arguments(struct recording *recording, const struct api *api, struct bytes entry,
+                            struct bytes segments);
+void recording_add_kernel(struct recording *recording, uint64_t key, const char *symbol);
+const struct api *recording_unknown_api(struct recording *recording, const char *symbol, enum api_domain domain);

@@ -1,0 +1,217 @@
+#include "tracer/inject/channel.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+// A descriptor of ours. The program may close it, and reuse its number.
+struct descriptor {
+    int number;
+    ino_t inode;
+};
+
+static struct channel *channel;
+static struct descriptor connection, memory;
+static pid_t collector_pid;
+static struct lane *lanes[MOST_RINGS];
+static pthread_mutex_t lanes_lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_key_t lane_key;
+
+static _Thread_local struct {
+    struct lane *lane;
+    uintptr_t stack_low, stack_high;
+} current;
+
+static struct descriptor remember(int number)
+{
+    struct stat status = {0};
+    fstat(number, &status);
+    return (struct descriptor){number, status.st_ino};
+}
+
+static bool still_ours(struct descriptor descriptor)
+{
+    return remember(descriptor.number).inode == descriptor.inode;
+}
+
+static void release_lane(void *lane)
+{
+    current.lane = NULL;
+    atomic_store(&((struct lane *)lane)->taken, false);
+}
+
+// The child of a process that uses CUDA cannot use it too, until it runs a new program.
+static void forget_after_fork(void)
+{
+    if (channel && still_ours(connection))
+        close(connection.number);
+    if (channel && still_ours(memory))
+        close(memory.number);
+    channel = NULL;
+}
+
+bool channel_open(const char *collector)
+{
+    struct sockaddr_un address;
+    socklen_t length = socket_address(&address, collector);
+    struct ucred peer = {0};
+    socklen_t peer_size = sizeof peer;
+    struct channel *shared = MAP_FAILED;
+    int link = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    int file = memfd_create(CHANNEL_NAME, MFD_CLOEXEC);
+    if (link < 0 || file < 0 || connect(link, (struct sockaddr *)&address, length) != 0 ||
+        getsockopt(link, SOL_SOCKET, SO_PEERCRED, &peer, &peer_size) != 0 || peer.uid != geteuid() ||
+        ftruncate(file, (off_t)sizeof *shared) != 0)
+        goto failed;
+    shared = mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    if (shared == MAP_FAILED || pthread_key_create(&lane_key, release_lane) != 0)
+        goto failed;
+    shared->build = channel_build();
+    if (!socket_send_file(link, file))
+        goto failed;
+    connection = remember(link);
+    memory = remember(file);
+    collector_pid = peer.pid;
+    channel = shared;
+    pthread_atfork(NULL, NULL, forget_after_fork);
+    return true;
+
+failed:
+    if (shared != MAP_FAILED)
+        munmap(shared, sizeof *shared);
+    if (link >= 0)
+        close(link);
+    if (file >= 0)
+        close(file);
+    return false;
+}
+
+static struct lane *add_lane(unsigned index)
+{
+    if (index == MOST_RINGS || !still_ours(memory) || !ring_grow_file(memory.number, index))
+        return NULL;
+    char *data = ring_map(memory.number, index);
+    if (!data)
+        return NULL;
+    struct lane *lane =
+        mmap(NULL, sizeof *lane, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (lane == MAP_FAILED) {
+        ring_unmap(data, index);
+        return NULL;
+    }
+    lane->control = &channel->rings[index];
+    lane->data = data;
+    lane->capacity = ring_capacity(index);
+    lanes[index] = lane;
+    atomic_store(&channel->ring_count, index + 1);
+    return lane;
+}
+
+static struct lane *take_lane(void)
+{
+    pthread_mutex_lock(&lanes_lock);
+    unsigned index = 0;
+    while (index < MOST_RINGS && lanes[index] && atomic_load(&lanes[index]->taken))
+        index++;
+    struct lane *lane = index < MOST_RINGS && lanes[index] ? lanes[index] : add_lane(index);
+    if (lane)
+        atomic_store(&lane->taken, true);
+    pthread_mutex_unlock(&lanes_lock);
+    return lane;
+}
+
+static void find_stack(void)
+{
+    pthread_attr_t attributes;
+    void *low = NULL;
+    size_t size = 0;
+    if (pthread_getattr_np(pthread_self(), &attributes) != 0)
+        return;
+    pthread_attr_getstack(&attributes, &low, &size);
+    pthread_attr_destroy(&attributes);
+    current.stack_low = (uintptr_t)low;
+    current.stack_high = (uintptr_t)low + size;
+}
+
+struct lane *channel_lane(void)
+{
+    if (!channel || atomic_load_explicit(&channel->closed, memory_order_relaxed))
+        return NULL;
+    if (current.lane)
+        return current.lane;
+    struct lane *lane = take_lane();
+    if (!lane) {
+        atomic_store(&channel->lost, true);
+        return NULL;
+    }
+    current.lane = lane;
+    lane->depth = 0;
+    pthread_setspecific(lane_key, lane);
+    find_stack();
+    char name[17] = "";
+    prctl(PR_GET_NAME, name);
+    lane_send_note(lane, RECORD_THREAD, gettid(), name);
+    return lane;
+}
+
+bool channel_on_stack(uint64_t address, size_t size)
+{
+    // A coroutine's stack lies elsewhere, and then the range above this frame proves nothing.
+    uintptr_t frame = (uintptr_t)__builtin_frame_address(0);
+    return frame >= current.stack_low && address >= frame && sum(address, size) <= current.stack_high;
+}
+
+static bool collector_lives(void)
+{
+    struct pollfd link = {.fd = connection.number};
+    if (still_ours(connection))
+        return poll(&link, 1, 0) <= 0;
+    return kill(collector_pid, 0) == 0 || errno != ESRCH;
+}
+
+static bool wait_for_room(struct lane *lane, size_t size)
+{
+    while (!atomic_load(&channel->closed)) {
+        uint64_t tail = atomic_load_explicit(&lane->control->tail, memory_order_acquire);
+        lane->writable_until = tail + lane->capacity;
+        if (lane->head + size <= lane->writable_until)
+            return true;
+        if (!collector_lives())
+            atomic_store(&channel->closed, true);
+        nanosleep(&(struct timespec){.tv_nsec = 50000}, NULL);
+    }
+    return false;
+}
+
+void lane_send(struct lane *lane, enum record_type type, const void *body, size_t body_size,
+               const void *tail, size_t tail_size)
+{
+    size_t size = sizeof(struct record) + body_size + tail_size;
+    size_t padded = round_up(size, 8);
+    if (lane->head + padded > lane->writable_until && !wait_for_room(lane, padded))
+        return;
+    struct record *record = (struct record *)(lane->data + (lane->head & (lane->capacity - 1)));
+    record->size = size;
+    record->type = type;
+    memcpy(record + 1, body, body_size);
+    if (tail_size)
+        memcpy((char *)(record + 1) + body_size, tail, tail_size);
+    // The collector waits for each stamp in turn, so nothing slow comes between these two steps.
+    record->stamp = atomic_fetch_add_explicit(&channel->stamp, 1, memory_order_relaxed);
+    lane->head += padded;
+    atomic_store_explicit(&lane->control->head, lane->head, memory_order_release);
+}
+
+void lane_send_note(struct lane *lane, enum record_type type, uint64_t number, const char *text)
+{
+    lane_send(lane, type, &(struct record_note){number}, sizeof(struct record_note), text,
+              strnlen(text, CHUNK_SIZE));
+}

@@ -1,0 +1,48 @@
+// The traced process's end of the channel. Nothing here can fail in a way that the program sees:
+// when the collector is gone, records are no longer made.
+#pragma once
+
+#include "tracer/protocol.h"
+
+enum { KNOWN_STACKS = 1 << 14, SENT_CHUNKS = 1 << 14, KERNEL_SLOTS = 1 << 12 };
+
+struct open_call {
+    const struct api *api; // NULL if this build does not know it
+    uint32_t domain;
+    uint32_t callback_id;
+    uint64_t function;
+    bool nested_failure;
+};
+
+// A ring and what its writer remembers. It passes to a new thread when its thread ends.
+struct lane {
+    struct ring_control *control;
+    char *data;
+    uint64_t capacity;
+    uint64_t head;
+    uint64_t writable_until;
+    atomic_bool taken;
+
+    unsigned depth;
+    struct open_call open[MOST_NESTING];
+
+    unsigned kernel_generation;
+    unsigned kernel_count;
+    struct kernel *kernels[KERNEL_SLOTS];
+    uint64_t known_stacks[KNOWN_STACKS];
+    struct digest sent_chunks[SENT_CHUNKS];
+    char scratch[CHUNK_SIZE];
+};
+
+bool channel_open(const char *collector);
+
+// The calling thread's lane, or NULL if nothing is being recorded.
+struct lane *channel_lane(void);
+
+// Appends a record. When the ring is full, this waits for as long as the collector lives.
+void lane_send(struct lane *lane, enum record_type type, const void *body, size_t body_size,
+               const void *tail, size_t tail_size);
+void lane_send_note(struct lane *lane, enum record_type type, uint64_t number, const char *text);
+
+// Whether a range lies in the live part of the calling thread's stack.
+bool channel_on_stack(uint64_t address, size_t size);

@@ -1,0 +1,14 @@
+// Records the host side of copies.
+#pragma once
+
+#include "tracer/inject/payloads.h"
+
+enum residence { ON_DEVICE, PAGEABLE, PINNED, MANAGED };
+
+// Asks the driver, which goes by the address and not by what the call declares.
+enum residence copies_residence(const struct transfer_side *side);
+
+void copies_record(struct lane *lane, const struct api *api, const struct roles *roles);
+
+// Keeps what can be read of a failed copy's source, for a replay that corrects the copy.
+void copies_record_failed(struct lane *lane, const struct roles *roles);

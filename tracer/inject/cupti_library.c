@@ -1,0 +1,88 @@
+#include "tracer/inject/cupti_library.h"
+
+#include <dlfcn.h>
+#include <link.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "tracer/protocol.h"
+
+// CUpti_SubscriberParams, which headers before CUDA 13 lack.
+struct subscriber_names {
+    size_t size;
+    const char *name;
+    char *other_name;
+    size_t other_capacity;
+};
+
+static void *library;
+static CUpti_SubscriberHandle subscriber;
+static __typeof__(cuptiEnableCallback) *enable_callback;
+
+static int find_loaded(struct dl_phdr_info *module, size_t size, void *path)
+{
+    (void)size;
+    const char *name = strrchr(module->dlpi_name, '/');
+    if (!name || strncmp(name, "/libcupti", strlen("/libcupti")) != 0 || strchr(name, '_'))
+        return 0;
+    *(const char **)path = module->dlpi_name;
+    return 1;
+}
+
+static CUptiResult subscribe(CUpti_CallbackFunc callback, struct subscriber_names *names)
+{
+    CUptiResult (*with_names)(CUpti_SubscriberHandle *, CUpti_CallbackFunc, void *,
+                              struct subscriber_names *) = dlsym(library, "cuptiSubscribe_v2");
+    __typeof__(cuptiSubscribe) *plain = dlsym(library, "cuptiSubscribe");
+    if (with_names)
+        return with_names(&subscriber, callback, NULL, names);
+    return plain ? plain(&subscriber, callback, NULL) : CUPTI_ERROR_NOT_COMPATIBLE;
+}
+
+bool cupti_subscribe(CUpti_CallbackFunc callback, char *problem, size_t capacity)
+{
+    const char *path = getenv(ENV_CUPTI);
+    dl_iterate_phdr(find_loaded, &path);
+    library = path ? dlopen(path, RTLD_NOW | RTLD_LOCAL) : NULL;
+    enable_callback = library ? dlsym(library, "cuptiEnableCallback") : NULL;
+    __typeof__(cuptiEnableDomain) *enable_domain = library ? dlsym(library, "cuptiEnableDomain") : NULL;
+    if (!enable_callback || !enable_domain) {
+        const char *reason = dlerror();
+        snprintf(problem, capacity, "CUPTI could not be loaded (%s). Set %s to its library",
+                 reason ? reason : "no path was given", ENV_CUPTI);
+        return false;
+    }
+
+    char other[256] = "";
+    CUptiResult result =
+        subscribe(callback, &(struct subscriber_names){sizeof(struct subscriber_names), "cutrace",
+                                                       other, sizeof other});
+    if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED)
+        snprintf(problem, capacity,
+                 "CUPTI takes one subscriber, and %s came first. Run without that profiler",
+                 other[0] ? other : "another tool");
+    else if (result != CUPTI_SUCCESS)
+        snprintf(problem, capacity, "CUPTI refused with error %d. Set %s to one that matches the driver",
+                 result, ENV_CUPTI);
+    if (result != CUPTI_SUCCESS)
+        return false;
+    enable_domain(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API);
+    enable_domain(1, subscriber, CUPTI_CB_DOMAIN_RUNTIME_API);
+    cupti_enable(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING, true);
+    return true;
+}
+
+void cupti_enable(CUpti_CallbackDomain domain, CUpti_CallbackId id, bool enabled)
+{
+    enable_callback(enabled, subscriber, domain, id);
+}
+
+int cupti_version(void)
+{
+    __typeof__(cuptiGetVersion) *get_version = library ? dlsym(library, "cuptiGetVersion") : NULL;
+    uint32_t version = 0;
+    if (get_version)
+        get_version(&version);
+    return (int)version;
+}

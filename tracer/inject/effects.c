@@ -1,0 +1,149 @@
+#include "tracer/inject/effects.h"
+
+#include <string.h>
+
+#include "base/driver.h"
+#include "tracer/inject/copies.h"
+#include "tracer/inject/facts.h"
+#include "tracer/inject/graphs.h"
+#include "tracer/inject/images.h"
+#include "tracer/inject/mapped.h"
+#include "tracer/inject/peek.h"
+
+static atomic_int captures; // at least as many as are under way
+
+static uint64_t stream_of(const struct api *api, const void *parameters)
+{
+    return api_stream(api, native_role(api, ROLE_STREAM, parameters, peek));
+}
+
+// Whether work on a stream goes into a graph. The tracer must then add none of its own.
+static bool is_capturing(uint64_t stream, uint64_t *graph)
+{
+    *graph = 0;
+    if (atomic_load_explicit(&captures, memory_order_relaxed) <= 0)
+        return false;
+    CUstreamCaptureStatus status;
+    CUresult result = driver.capture_info((CUstream)stream, &status, NULL, (CUgraph *)graph, NULL, NULL);
+    return result != CUDA_SUCCESS || status != CU_STREAM_CAPTURE_STATUS_NONE;
+}
+
+static void record_mapped_memory(struct lane *lane, const struct open_call *call, const void *parameters)
+{
+    struct host_range storage[MOST_HOST_RANGES];
+    struct host_ranges ranges = {storage, 0};
+    mapped_find_in_parameters(lane, kernels_find(lane, call->function),
+                              native_role(call->api, ROLE_PARAMETERS, parameters, peek),
+                              native_role(call->api, ROLE_EXTRA, parameters, peek), &ranges);
+    uint64_t graph;
+    if (ranges.count && !is_capturing(stream_of(call->api, parameters), &graph))
+        payloads_send_in_order(lane, stream_of(call->api, parameters), storage, ranges.count);
+}
+
+void effects_before(struct lane *lane, const struct open_call *call, const void *parameters)
+{
+    const struct api *api = call->api;
+    if (api->domain != DOMAIN_DRIVER)
+        return;
+    if (api->kind == KIND_LAUNCH && mapped_any())
+        record_mapped_memory(lane, call, parameters);
+    if (api->kind != KIND_GRAPH_LAUNCH && api->kind != KIND_HOST_CALL)
+        return;
+    uint64_t stream = stream_of(api, parameters);
+    uint64_t graph;
+    if (is_capturing(stream, &graph))
+        return;
+    // A marker ahead of the program's callback tells from when on the program may have relied on it.
+    if (api->kind == KIND_HOST_CALL)
+        payloads_send_in_order(lane, stream, NULL, 0);
+    else
+        graphs_before_launch(lane, native_role(api, ROLE_EXECUTABLE, parameters, peek), stream);
+}
+
+static void after_failure(struct lane *lane, const struct open_call *call, const void *parameters, int code)
+{
+    const struct api *api = call->api;
+    if (call->nested_failure || api->flags & API_PROBE || code == CUDA_ERROR_NOT_READY ||
+        code == CUDA_ERROR_DEINITIALIZED || api_result_is_sticky(code))
+        return;
+    struct roles roles;
+    roles_from_native(&roles, api, parameters, peek);
+    facts_send_limits(lane, api, &roles, code);
+    if (api->kind == KIND_COPY)
+        copies_record_failed(lane, &roles);
+    if (api->kind == KIND_LOAD)
+        images_send(lane, &roles, false);
+}
+
+static void after_allocation(struct lane *lane, const struct api *api, const void *parameters,
+                             const struct roles *roles, uint64_t context)
+{
+    uint64_t size = api->flags & API_OWNED ? facts_send_global_size(lane, api, parameters)
+                                           : roles_allocated_size(roles);
+    if (api->memory == OBJECT_MANAGED && !facts_managed_memory_is_shared())
+        lane_send_note(lane, RECORD_WARNING, 0,
+                       "host writes to managed memory are not recorded: this GPU lacks concurrent access");
+    else if (object_kind_is_host_visible(api->memory) && roles->value[ROLE_ADDRESS])
+        mapped_add(roles->value[ROLE_ADDRESS], size, context);
+}
+
+static void after_success(struct lane *lane, const struct api *api, const void *parameters,
+                          uint64_t context)
+{
+    uint64_t graph = 0;
+    bool queued = api->flags & API_ASYNC || api_role(api, ROLE_STREAM);
+    bool captured = queued && api->kind != KIND_DESTROY && atomic_load(&captures) > 0 &&
+                    is_capturing(stream_of(api, parameters), &graph);
+    if (graph && captured)
+        lane_send_note(lane, RECORD_FACT, graph, FACT_CAPTURED_INTO);
+    if (api->kind == KIND_LAUNCH || api->kind == KIND_WAIT || api->kind == KIND_POLL)
+        return;
+
+    struct roles roles;
+    roles_from_native(&roles, api, parameters, peek);
+    if (api->kind == KIND_COPY && !captured)
+        copies_record(lane, api, &roles);
+    else if (api->kind == KIND_GRAPH_LAUNCH && !captured)
+        graphs_after_launch(lane, roles.value[ROLE_EXECUTABLE], stream_of(api, parameters));
+    else if (api->kind == KIND_LOAD)
+        images_send(lane, &roles, true);
+    else if (api->kind == KIND_ALLOCATE)
+        after_allocation(lane, api, parameters, &roles, context);
+    else if (api->kind == KIND_FREE && mapped_any())
+        mapped_remove(roles.value[ROLE_ADDRESS]);
+    else if (api->kind != KIND_GRAPH_LAUNCH && roles.value[ROLE_EXECUTABLE])
+        graphs_note_change(lane, api, &roles);
+    else if (api->kind == KIND_DESTROY && api->parameters->fields[0].type->handle == OBJECT_MODULE)
+        kernels_forget();
+}
+
+static void count_captures(const struct api *api, int code)
+{
+    static const char begin[] = "cuStreamBeginCapture";
+    if (!code && strncmp(api->name, begin, sizeof begin - 1) == 0)
+        atomic_fetch_add(&captures, 1);
+    else if ((!code || code == CUDA_ERROR_STREAM_CAPTURE_INVALIDATED) && api_is(api, "cuStreamEndCapture"))
+        atomic_fetch_sub(&captures, 1);
+}
+
+void effects_after(struct lane *lane, const struct open_call *call, const void *parameters, int code,
+                   uint64_t context)
+{
+    const struct api *api = call->api;
+    if (!api->parameters || !parameters)
+        return;
+    if (api->kind == KIND_OTHER && api->domain == DOMAIN_DRIVER && api->class == CLASS_REPLAYED)
+        count_captures(api, code);
+    if (code)
+        after_failure(lane, call, parameters, code);
+    else if (api->domain == DOMAIN_DRIVER && api->class == CLASS_REPLAYED)
+        after_success(lane, api, parameters, context);
+}
+
+void effects_of_context_end(struct lane *lane, uint64_t context)
+{
+    kernels_forget();
+    mapped_end_context(context);
+    if (lane->depth)
+        lane_send_note(lane, RECORD_CONTEXT_END, context, "");
+}

@@ -1,0 +1,10 @@
+// The host memory that each executable graph reads and writes, which is recorded at every launch.
+#pragma once
+
+#include "tracer/inject/payloads.h"
+
+// After a successful call that has ROLE_EXECUTABLE and is not a launch.
+void graphs_note_change(struct lane *lane, const struct api *api, const struct roles *roles);
+
+void graphs_before_launch(struct lane *lane, uint64_t executable, uint64_t stream);
+void graphs_after_launch(struct lane *lane, uint64_t executable, uint64_t stream);

@@ -1,0 +1,94 @@
+#include "tracer/inject/kernels.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/driver.h"
+#include "tracer/inject/peek.h"
+
+enum { MOST_EXTRA_ENTRIES = 16 };
+
+static atomic_uint generation;
+
+void kernels_forget(void)
+{
+    atomic_fetch_add(&generation, 1);
+}
+
+static bool parameter_size(uint64_t handle, bool is_function, size_t index, size_t *size)
+{
+    size_t offset;
+    CUresult result = is_function ? driver.cuFuncGetParamInfo((CUfunction)handle, index, &offset, size)
+                                  : driver.cuKernelGetParamInfo((CUkernel)handle, index, &offset, size);
+    return result == CUDA_SUCCESS;
+}
+
+static struct kernel *ask_driver(struct lane *lane, uint64_t handle)
+{
+    uint64_t word;
+    if (!peek(&word, handle, sizeof word))
+        return NULL;
+    size_t size;
+    const char *name = NULL;
+    bool is_function = !parameter_size(handle, false, 0, &size) &&
+                       driver.cuFuncGetName(&name, (CUfunction)handle) == CUDA_SUCCESS;
+    if (!is_function && driver.cuKernelGetName(&name, (CUkernel)handle) != CUDA_SUCCESS)
+        return NULL;
+
+    uint32_t *sizes = (uint32_t *)lane->scratch;
+    uint32_t count = 0;
+    while (count < sizeof lane->scratch / sizeof *sizes &&
+           parameter_size(handle, is_function, count, &size))
+        sizes[count++] = size;
+    struct kernel *kernel = malloc(sizeof *kernel + count * sizeof *sizes);
+    if (!kernel)
+        return NULL;
+    name = name ? name : "";
+    *kernel = (struct kernel){handle, is_function, hash_bytes(name, strlen(name), 0), count};
+    memcpy(kernel->sizes, sizes, count * sizeof *sizes);
+    lane_send_note(lane, RECORD_KERNEL, kernel->key, name);
+    return kernel;
+}
+
+const struct kernel *kernels_find(struct lane *lane, uint64_t handle)
+{
+    if (!handle)
+        return NULL;
+    unsigned now = atomic_load_explicit(&generation, memory_order_relaxed);
+    if (lane->kernel_generation != now || lane->kernel_count > KERNEL_SLOTS / 2) {
+        for (size_t i = 0; i < KERNEL_SLOTS; i++) {
+            free(lane->kernels[i]);
+            lane->kernels[i] = NULL;
+        }
+        lane->kernel_count = 0;
+        lane->kernel_generation = now;
+    }
+    size_t slot = (handle * 0x9e3779b97f4a7c15 >> 32) % KERNEL_SLOTS;
+    while (lane->kernels[slot] && lane->kernels[slot]->handle != handle)
+        slot = (slot + 1) % KERNEL_SLOTS;
+    if (!lane->kernels[slot]) {
+        lane->kernels[slot] = ask_driver(lane, handle);
+        lane->kernel_count += lane->kernels[slot] != NULL;
+    }
+    return lane->kernels[slot];
+}
+
+bool kernels_extra_buffer(uint64_t extra, uint64_t *buffer, uint64_t *size)
+{
+    *buffer = *size = 0;
+    for (int i = 0; i < MOST_EXTRA_ENTRIES; i++, extra += 2 * sizeof(void *)) {
+        uint64_t key;
+        uint64_t value;
+        if (!peek(&key, extra, sizeof key))
+            return false;
+        if (key == CU_LAUNCH_PARAM_END_AS_INT)
+            return *buffer != 0;
+        if (!peek(&value, extra + sizeof key, sizeof value))
+            return false;
+        if (key == CU_LAUNCH_PARAM_BUFFER_POINTER_AS_INT)
+            *buffer = value;
+        if (key == CU_LAUNCH_PARAM_BUFFER_SIZE_AS_INT && !peek(size, value, sizeof *size))
+            return false;
+    }
+    return false;
+}

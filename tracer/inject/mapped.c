@@ -1,0 +1,141 @@
+#include "tracer/inject/mapped.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "tracer/inject/peek.h"
+
+struct allocation {
+    uint64_t start, end;
+    uint64_t context;
+};
+
+static struct allocation *allocations; // sorted
+static atomic_size_t count;
+static size_t capacity;
+static pthread_rwlock_t lock = PTHREAD_RWLOCK_INITIALIZER;
+
+// The position of the first allocation that ends after an address.
+static size_t search(uint64_t address)
+{
+    size_t low = 0;
+    for (size_t high = count; low < high;) {
+        size_t middle = (low + high) / 2;
+        if (allocations[middle].end <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static const struct allocation *holder(uint64_t address)
+{
+    size_t position = search(address);
+    return position < count && allocations[position].start <= address ? &allocations[position] : NULL;
+}
+
+static bool make_room(void)
+{
+    if (count < capacity)
+        return true;
+    struct allocation *grown = realloc(allocations, (2 * capacity + 16) * sizeof *grown);
+    if (grown) {
+        allocations = grown;
+        capacity = 2 * capacity + 16;
+    }
+    return grown != NULL;
+}
+
+void mapped_add(uint64_t address, uint64_t size, uint64_t context)
+{
+    pthread_rwlock_wrlock(&lock);
+    if (size && !holder(address) && make_room()) {
+        size_t position = search(address);
+        struct allocation *slot = &allocations[position];
+        memmove(slot + 1, slot, (count++ - position) * sizeof *slot);
+        *slot = (struct allocation){address, address + size, context};
+    }
+    pthread_rwlock_unlock(&lock);
+}
+
+static void remove_matching(uint64_t address, uint64_t context)
+{
+    pthread_rwlock_wrlock(&lock);
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (allocations[i].start != address && (!context || allocations[i].context != context))
+            allocations[kept++] = allocations[i];
+    }
+    count = kept;
+    pthread_rwlock_unlock(&lock);
+}
+
+void mapped_remove(uint64_t address)
+{
+    if (mapped_holds(&(struct region){address, 1, 1, 1, 1, 1}))
+        remove_matching(address, 0);
+}
+
+void mapped_end_context(uint64_t context)
+{
+    remove_matching(0, context);
+}
+
+bool mapped_any(void)
+{
+    return atomic_load_explicit(&count, memory_order_relaxed) > 0;
+}
+
+bool mapped_holds(const struct region *region)
+{
+    pthread_rwlock_rdlock(&lock);
+    const struct allocation *allocation = holder(region->address);
+    bool holds = allocation && region_span(region) <= allocation->end - region->address;
+    pthread_rwlock_unlock(&lock);
+    return holds;
+}
+
+static void add_allocation(struct lane *lane, const struct allocation *allocation, uint64_t pointer,
+                           struct host_ranges *found)
+{
+    struct region region = region_of(allocation->start, allocation->end - allocation->start);
+    if (region.width > LARGEST_MAPPED_RANGE) {
+        region = region_of(pointer, smaller(allocation->end - pointer, LARGEST_MAPPED_RANGE));
+        lane_send_note(lane, RECORD_WARNING, 0,
+                       "a kernel reads pinned or managed memory larger than 64 MiB; only the 64 MiB "
+                       "after each pointer are recorded");
+    }
+    host_ranges_add(lane, found, (struct host_range){PAYLOAD_MAPPED, region, .careful = false});
+}
+
+static void scan(struct lane *lane, uint64_t address, uint64_t size, struct host_ranges *found)
+{
+    const uint64_t *words = (const uint64_t *)lane->scratch;
+    if (size < sizeof *words || size > sizeof lane->scratch || !peek(lane->scratch, address, size))
+        return;
+    uint64_t lowest = allocations[0].start;
+    uint64_t range = allocations[count - 1].end - lowest;
+    for (size_t i = 0; i < size / sizeof *words; i++) {
+        const struct allocation *allocation = words[i] - lowest < range ? holder(words[i]) : NULL;
+        if (allocation)
+            add_allocation(lane, allocation, words[i], found);
+    }
+}
+
+void mapped_find_in_parameters(struct lane *lane, const struct kernel *kernel, uint64_t parameters,
+                               uint64_t extra, struct host_ranges *found)
+{
+    pthread_rwlock_rdlock(&lock);
+    uint64_t address;
+    uint64_t size;
+    if (count && extra && kernels_extra_buffer(extra, &address, &size))
+        scan(lane, address, size, found);
+    for (uint32_t i = 0; count && kernel && parameters && i < kernel->count; i++) {
+        if (kernel->sizes[i] >= sizeof address &&
+            peek(&address, parameters + i * sizeof address, sizeof address))
+            scan(lane, address, kernel->sizes[i], found);
+    }
+    pthread_rwlock_unlock(&lock);
+}

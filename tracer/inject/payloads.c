@@ -1,0 +1,116 @@
+#include "tracer/inject/payloads.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/driver.h"
+#include "tracer/inject/peek.h"
+
+struct deferred {
+    uint64_t token;
+    size_t count;
+    struct host_range ranges[];
+};
+
+static bool keeps_data;
+static atomic_uint_least64_t last_token;
+
+void payloads_start(bool keep_data)
+{
+    keeps_data = keep_data;
+}
+
+void host_ranges_add(struct lane *lane, struct host_ranges *ranges, struct host_range range)
+{
+    for (size_t i = 0; i < ranges->count; i++) {
+        if (ranges->items[i].role == range.role &&
+            memcmp(&ranges->items[i].region, &range.region, sizeof range.region) == 0)
+            return;
+    }
+    if (ranges->count < MOST_HOST_RANGES)
+        ranges->items[ranges->count++] = range;
+    else
+        lane_send_note(lane, RECORD_WARNING, 0,
+                       "a launch refers to more than 256 ranges of host memory; the rest are not recorded");
+}
+
+// Returns the next packed bytes, in place if they are unbroken, and shortens *size to what is readable.
+static const void *gather(struct lane *lane, const struct host_range *range, uint64_t offset,
+                          size_t *size)
+{
+    size_t done = 0;
+    while (done < *size) {
+        uint64_t run;
+        uint64_t address = region_locate(&range->region, offset + done, &run);
+        if (!range->careful && !done && run >= *size)
+            return (const void *)address;
+        size_t step = smaller(run, *size - done);
+        if (range->careful) {
+            size_t read = peek_some(lane->scratch + done, address, step);
+            *size = read < step ? done + read : *size;
+        } else {
+            memcpy(lane->scratch + done, (const void *)address, step);
+        }
+        done += step;
+    }
+    return lane->scratch;
+}
+
+static void send_chunk(struct lane *lane, struct digest hash, const void *bytes, size_t size)
+{
+    struct digest *sent = &lane->sent_chunks[hash.low % SENT_CHUNKS];
+    lane_send(lane, RECORD_CHUNK, &(struct record_chunk){hash}, sizeof(struct record_chunk), bytes,
+              digest_equal(*sent, hash) ? 0 : size);
+    *sent = hash;
+}
+
+static void send_range(struct lane *lane, const struct host_range *range, uint64_t token)
+{
+    bool stored = range->role >= PAYLOAD_IMAGE || (keeps_data && range->role != PAYLOAD_READBACK);
+    struct record_payload record = {token, {.role = range->role, .address = range->region.address}};
+    struct payload *payload = &record.payload;
+    uint64_t total = region_bytes(&range->region);
+    for (size_t size = CHUNK_SIZE; size == CHUNK_SIZE && payload->size < total;) {
+        size = smaller(CHUNK_SIZE, total - payload->size);
+        const void *bytes = gather(lane, range, payload->size, &size);
+        if (!size)
+            break;
+        struct digest hash = digest_bytes(bytes, size);
+        if (stored)
+            send_chunk(lane, hash, bytes, size);
+        digest_extend(&payload->digest, hash);
+        payload->size += size;
+    }
+    if (payload->size)
+        lane_send(lane, RECORD_PAYLOAD, &record, sizeof record, NULL, 0);
+}
+
+void payload_send_now(struct lane *lane, const struct host_range *range)
+{
+    send_range(lane, range, 0);
+}
+
+static void send_deferred(void *argument)
+{
+    struct deferred *deferred = argument;
+    struct lane *lane = channel_lane();
+    for (size_t i = 0; lane && i < deferred->count; i++)
+        send_range(lane, &deferred->ranges[i], deferred->token);
+    if (lane)
+        lane_send_note(lane, RECORD_REACHED, deferred->token, "");
+    free(deferred);
+}
+
+void payloads_send_in_order(struct lane *lane, uint64_t stream, const struct host_range *ranges,
+                            size_t count)
+{
+    struct deferred *deferred = malloc(sizeof *deferred + count * sizeof *ranges);
+    if (!deferred)
+        return;
+    *deferred = (struct deferred){atomic_fetch_add(&last_token, 1) + 1, count};
+    if (count)
+        memcpy(deferred->ranges, ranges, count * sizeof *ranges);
+    lane_send_note(lane, RECORD_EXPECT, deferred->token, "");
+    if (driver.cuLaunchHostFunc((CUstream)stream, send_deferred, deferred) != CUDA_SUCCESS)
+        free(deferred);
+}

@@ -1,0 +1,98 @@
+#include "tracer/inject/stacks.h"
+
+#include <dlfcn.h>
+#include <limits.h>
+#include <link.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "tracer/inject/python.h"
+
+enum { MOST_NATIVE_FRAMES = 64, MOST_PYTHON_FRAMES = 64, LONGEST_PYTHON_TEXT = 1024 };
+
+static int (*unwind)(void **addresses, int capacity);
+static atomic_ullong modules_sent; // how many loads the collector knows of
+static pthread_mutex_t modules_lock = PTHREAD_MUTEX_INITIALIZER;
+
+bool stacks_start(void)
+{
+    // libunwind also defines the C++ exception functions. Opened locally, it cannot take over the
+    // program's.
+    void *library = dlopen("libunwind.so.8", RTLD_NOW | RTLD_LOCAL);
+    unwind = library ? dlsym(library, "unw_backtrace") : NULL;
+    python_start();
+    return unwind != NULL;
+}
+
+static int count_loads(struct dl_phdr_info *module, size_t size, void *loads)
+{
+    (void)size;
+    *(unsigned long long *)loads = module->dlpi_adds;
+    return 1;
+}
+
+static int send_module(struct dl_phdr_info *module, size_t size, void *lane)
+{
+    (void)size;
+    struct record_module record = {.bias = module->dlpi_addr, .start = UINT64_MAX};
+    for (int i = 0; i < module->dlpi_phnum; i++) {
+        const ElfW(Phdr) *segment = &module->dlpi_phdr[i];
+        if (segment->p_type != PT_LOAD)
+            continue;
+        record.start = smaller(record.start, record.bias + segment->p_vaddr);
+        record.end = larger(record.end, record.bias + segment->p_vaddr + segment->p_memsz);
+    }
+    char resolved[PATH_MAX];
+    const char *path = module->dlpi_name;
+    if (path[0] != '/' && realpath(path[0] ? path : "/proc/self/exe", resolved))
+        path = resolved;
+    lane_send(lane, RECORD_MODULE, &record, sizeof record, path, strlen(path));
+    return 0;
+}
+
+static void send_new_modules(struct lane *lane)
+{
+    unsigned long long loads = 0;
+    dl_iterate_phdr(count_loads, &loads);
+    if (loads == atomic_load(&modules_sent))
+        return;
+    pthread_mutex_lock(&modules_lock);
+    dl_iterate_phdr(send_module, lane);
+    atomic_store(&modules_sent, loads);
+    pthread_mutex_unlock(&modules_lock);
+}
+
+static void send_stack(struct lane *lane, const struct record_stack *record, void *const *native,
+                       const struct python_frame *python)
+{
+    send_new_modules(lane);
+    char *next = mempcpy(lane->scratch, native, record->native_count * sizeof *native);
+    for (uint32_t i = 0; i < record->python_count; i++) {
+        int32_t line = python_line(&python[i]);
+        next = mempcpy(next, &line, sizeof line);
+        next += python_text(python[i].file, next, LONGEST_PYTHON_TEXT);
+        next += python_text(python[i].function, next, LONGEST_PYTHON_TEXT);
+    }
+    lane_send(lane, RECORD_STACK, record, sizeof *record, lane->scratch, next - lane->scratch);
+}
+
+uint64_t stacks_capture(struct lane *lane)
+{
+    void *native[MOST_NATIVE_FRAMES];
+    struct python_frame python[MOST_PYTHON_FRAMES];
+    int unwound = unwind ? unwind(native, MOST_NATIVE_FRAMES) : 0;
+    struct record_stack record = {.native_count = unwound > 0 ? unwound : 0,
+                                  .python_count = python_stack(python, MOST_PYTHON_FRAMES)};
+    record.key = hash_bytes(native, record.native_count * sizeof *native, 0);
+    if (record.python_count)
+        record.key ^= hash_bytes(python, record.python_count * sizeof *python, 0);
+
+    uint64_t *pair = &lane->known_stacks[record.key % KNOWN_STACKS & ~(uint64_t)1];
+    if (pair[0] != record.key && pair[1] != record.key) {
+        send_stack(lane, &record, native, python);
+        pair[1] = pair[0];
+        pair[0] = record.key;
+    }
+    return record.key;
+}

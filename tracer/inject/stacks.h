@@ -1,0 +1,8 @@
+// Call stacks. Each is sent once; a call then names its stack by a key.
+#pragma once
+
+#include "tracer/inject/channel.h"
+
+// Returns false if the unwinder is missing. Stacks then hold Python frames alone.
+bool stacks_start(void);
+uint64_t stacks_capture(struct lane *lane);

@@ -1,0 +1,188 @@
+#include "tracer/inject/subscriber.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/driver.h"
+#include "tracer/inject/capture.h"
+#include "tracer/inject/cupti_library.h"
+#include "tracer/inject/effects.h"
+#include "tracer/inject/facts.h"
+#include "tracer/inject/peek.h"
+#include "tracer/inject/stacks.h"
+
+enum { MOST_CALLBACK_IDS = 2048 };
+
+static const struct api *apis[2][MOST_CALLBACK_IDS]; // by domain and callback id
+static bool names_function[2][MOST_CALLBACK_IDS];
+static atomic_bool echoes_enabled;
+
+// Set while the tracer runs, so that its own CUDA calls and their log lines stay out of the trace.
+static _Thread_local bool busy;
+
+static void enable_flagged(unsigned flag, bool enabled)
+{
+    for (const struct api *api = api_table; api < api_table + api_count; api++) {
+        if (api->flags & flag)
+            cupti_enable(api->domain == DOMAIN_DRIVER ? CUPTI_CB_DOMAIN_DRIVER_API : CUPTI_CB_DOMAIN_RUNTIME_API,
+                         api->callback_id, enabled);
+    }
+}
+
+// Once something has failed, reads of the last error show whether the program saw it.
+static void enable_echoes(void)
+{
+    if (!atomic_exchange(&echoes_enabled, true))
+        enable_flagged(API_ECHO, true);
+}
+
+static void send_entry(struct lane *lane, struct open_call *call, const CUpti_CallbackData *data)
+{
+    const struct api *api = call->api;
+    struct record_enter record = {.stack = lane->depth == 1 ? stacks_capture(lane) : 0,
+                                  .context = (uintptr_t)data->context,
+                                  .api = api ? api - api_table : UNKNOWN_API,
+                                  .domain = call->domain};
+    const void *parameters = data->functionParams;
+    size_t size = 0;
+    if (!api) {
+        size = strnlen(data->functionName, 256);
+        memcpy(lane->scratch, data->functionName, size);
+    } else if (api->parameters && parameters) {
+        if (names_function[call->domain][call->callback_id])
+            call->function = native_role(api, ROLE_FUNCTION, parameters, peek);
+        const struct kernel *kernel = kernels_find(lane, call->function);
+        record.kernel = kernel ? kernel->key : 0;
+        size = api->parameters->size;
+        memcpy(lane->scratch, parameters, size);
+        size += capture_segments(lane->scratch + size, sizeof lane->scratch - size, api, parameters,
+                                 NULL, CAPTURE_ENTRY);
+    }
+    record.time = clock_now();
+    lane_send(lane, RECORD_ENTER, &record, sizeof record, lane->scratch, size);
+}
+
+static void on_entry(struct lane *lane, enum api_domain domain, uint32_t id, const CUpti_CallbackData *data)
+{
+    if (lane->depth == MOST_NESTING)
+        return;
+    struct open_call *call = &lane->open[lane->depth++];
+    *call = (struct open_call){.api = id < MOST_CALLBACK_IDS ? apis[domain][id] : NULL,
+                               .domain = domain,
+                               .callback_id = id};
+    send_entry(lane, call, data);
+    if (call->api && data->functionParams)
+        effects_before(lane, call, data->functionParams);
+}
+
+static void on_exit_of_call(struct lane *lane, enum api_domain domain, uint32_t id,
+                            const CUpti_CallbackData *data)
+{
+    // A callback that was enabled during a call reports its exit alone.
+    struct open_call *call = lane->depth ? &lane->open[lane->depth - 1] : NULL;
+    if (!call || call->domain != domain || call->callback_id != id)
+        return;
+    const struct api *api = call->api;
+    bool has_code = data->functionReturnValue && (!api || api->flags & API_RETURNS_CODE);
+    int code = has_code ? *(const int *)data->functionReturnValue : 0;
+    struct record_exit record = {clock_now(), code};
+
+    facts_send_devices_once(lane);
+    size_t size = 0;
+    if (api) {
+        effects_after(lane, call, data->functionParams, code, (uintptr_t)data->context);
+        const struct kernel *kernel = kernels_find(lane, call->function);
+        size = capture_segments(lane->scratch, sizeof lane->scratch, api, data->functionParams, kernel,
+                                code ? CAPTURE_FAILURE : CAPTURE_SUCCESS);
+    }
+    lane_send(lane, RECORD_EXIT, &record, sizeof record, lane->scratch, size);
+    lane->depth--;
+    if (code && lane->depth && !(api && api->flags & API_PROBE))
+        lane->open[lane->depth - 1].nested_failure = true;
+    if (code && code != CUDA_ERROR_NOT_READY && domain == DOMAIN_RUNTIME)
+        enable_echoes();
+}
+
+static void CUPTIAPI on_callback(void *unused, CUpti_CallbackDomain source, CUpti_CallbackId id,
+                                 const void *data)
+{
+    (void)unused;
+    if (busy)
+        return;
+    busy = true;
+    int program_errno = errno;
+    struct lane *lane = channel_lane();
+    const CUpti_CallbackData *call = data;
+    enum api_domain domain = source == CUPTI_CB_DOMAIN_DRIVER_API ? DOMAIN_DRIVER : DOMAIN_RUNTIME;
+    if (lane && source == CUPTI_CB_DOMAIN_RESOURCE)
+        effects_of_context_end(lane, (uintptr_t)((const CUpti_ResourceData *)data)->context);
+    else if (lane && call->callbackSite == CUPTI_API_ENTER)
+        on_entry(lane, domain, id, call);
+    else if (lane)
+        on_exit_of_call(lane, domain, id, call);
+    errno = program_errno;
+    busy = false;
+}
+
+static void on_log(void *unused, int level, char *message, size_t length)
+{
+    (void)unused;
+    (void)level;
+    if (busy)
+        return;
+    busy = true;
+    struct lane *lane = channel_lane();
+    static const char sticky[] = "Sticky error";
+    if (lane && lane->depth)
+        lane_send(lane, RECORD_LOG, &(struct record_note){0}, sizeof(struct record_note), message,
+                  strnlen(message, smaller(length, CHUNK_SIZE)));
+    else if (lane && memmem(message, length, sticky, sizeof sticky - 1))
+        enable_echoes(); // a hot query was the first to meet a fault
+    busy = false;
+}
+
+static void subscribe_to_log(void)
+{
+    CUresult (*subscribe)(__typeof__(on_log) *, void *, void **) =
+        dlsym(driver.library, "cuLogsRegisterCallback");
+    void *handle;
+    if (subscribe)
+        subscribe(on_log, NULL, &handle);
+}
+
+// CUPTI cannot report the call that it is started in.
+static void fill_in_first_call(struct lane *lane)
+{
+    CUpti_CallbackData data = {.functionParams = &(cuInit_params){0}};
+    on_entry(lane, DOMAIN_DRIVER, CUPTI_DRIVER_TRACE_CBID_cuInit, &data);
+    lane_send(lane, RECORD_EXIT, &(struct record_exit){clock_now(), 0}, sizeof(struct record_exit), NULL, 0);
+    lane->depth--;
+}
+
+void subscriber_start(struct lane *lane, bool all_calls)
+{
+    busy = true;
+    for (const struct api *api = api_table; api < api_table + api_count; api++) {
+        apis[api->domain][api->callback_id] = api;
+        names_function[api->domain][api->callback_id] = api_role(api, ROLE_FUNCTION) != NULL;
+    }
+    char problem[512];
+    const char *missing = driver_load();
+    snprintf(problem, sizeof problem, "%s", missing ? missing : "");
+    bool subscribed = !missing && cupti_subscribe(on_callback, problem, sizeof problem);
+    facts_send_process(lane, cupti_version());
+    if (subscribed) {
+        if (!all_calls)
+            enable_flagged(API_HOT, false);
+        if (!stacks_start())
+            lane_send_note(lane, RECORD_WARNING, 0,
+                           "libunwind.so.8 was not found, so calls have no native stack. Install libunwind8");
+        subscribe_to_log();
+        fill_in_first_call(lane);
+    } else {
+        lane_send_note(lane, RECORD_PROBLEM, 0, problem);
+    }
+    busy = false;
+}

@@ -1,0 +1,8 @@
+// The CUPTI subscription: which calls are reported, and the records that each gives.
+#pragma once
+
+#include "tracer/inject/channel.h"
+
+// Starts recording on the thread that is inside the first cuInit. A problem becomes a warning in the
+// trace.
+void subscriber_start(struct lane *lane, bool all_calls);

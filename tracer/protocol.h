@@ -1,0 +1,135 @@
+// What the injected library and the collector share. Both come from one build.
+//
+// A traced process makes a channel in shared memory and passes it over a socket. Each of its threads
+// takes a ring in the channel and appends records. One counter stamps the records of all rings, and
+// the collector reads them in that order.
+#pragma once
+
+#include <stdatomic.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include "base/numbers.h"
+#include "schema/model.h"
+
+#define ENV_COLLECTOR "CUTRACE_COLLECTOR" // the name of an abstract socket
+#define ENV_CUPTI "CUTRACE_CUPTI"
+#define ENV_ALL_CALLS "CUTRACE_ALL_CALLS"
+#define ENV_NO_DATA "CUTRACE_NO_DATA"
+#define CHANNEL_NAME "cutrace-channel"
+
+enum {
+    MOST_RINGS = 4096,
+    MOST_NESTING = 8,
+    LARGEST_RECORD = CHUNK_SIZE + 256,
+    UNKNOWN_API = 0xffff,
+};
+
+struct ring_control {
+    _Alignas(64) atomic_uint_least64_t head; // bytes written
+    _Alignas(64) atomic_uint_least64_t tail; // bytes read
+};
+
+struct channel {
+    uint64_t build;
+    atomic_uint ring_count;
+    atomic_bool closed; // the collector reads no more
+    atomic_bool lost;   // a thread could get no ring
+    _Alignas(64) atomic_uint_least64_t stamp;
+    struct ring_control rings[MOST_RINGS];
+};
+
+enum record_type {
+    RECORD_PROCESS,
+    RECORD_DEVICE,
+    RECORD_WARNING,
+    RECORD_PROBLEM, // why nothing of this process can be recorded
+    RECORD_THREAD,
+    RECORD_MODULE,
+    RECORD_STACK,
+    RECORD_KERNEL,
+    RECORD_ENTER,
+    RECORD_EXIT,
+    // These belong to the innermost open call of their thread.
+    RECORD_LOG,
+    RECORD_FACT,
+    RECORD_CONTEXT_END,
+    RECORD_EXPECT,
+    // These do too, unless they carry the token of an earlier RECORD_EXPECT.
+    RECORD_CHUNK,
+    RECORD_PAYLOAD,
+    RECORD_REACHED,
+};
+
+// Followed by one of the structs below, and then by its tail. Records start at multiples of 8.
+struct record {
+    uint32_t size; // with this header, without padding
+    uint32_t type;
+    uint64_t stamp;
+};
+
+// For the small records. THREAD: the tid, and its name. KERNEL: a key, and the symbol. FACT: the
+// value, and its name. LOG, WARNING and PROBLEM: text alone. CONTEXT_END: the handle. EXPECT and REACHED: a
+// token.
+struct record_note {
+    uint64_t number;
+};
+
+struct record_process {
+    int64_t parent_pid;
+    int32_t driver_version, cupti_version;
+}; // the command's words, each ending in a null
+
+struct record_device {
+    uint64_t memory;
+    int32_t ordinal;
+    char name[100];
+}; // an int32_t for each enumerator of api_device_attributes, INT32_MIN if the driver lacks it
+
+struct record_module {
+    uint64_t bias, start, end;
+}; // the path
+
+struct record_stack {
+    uint64_t key;
+    uint32_t native_count, python_count;
+}; // return addresses; then for each Python frame an int32_t line, its file and its function
+
+struct record_enter {
+    int64_t time;
+    uint64_t stack, kernel, context;
+    uint32_t api; // an index into api_table
+    uint32_t domain;
+}; // the parameter struct and the segments of exchanged fields; for UNKNOWN_API, the name
+
+struct record_exit {
+    int64_t time;
+    int64_t code;
+}; // segments
+
+// A segment is a uint32_t length and that many bytes. There is one for each pointer that is not
+// null, in the order of a walk over the call's type. A kernel's parameters are a segment with their
+// count, and one for each.
+#define SEGMENT_UNREAD UINT32_MAX
+
+struct record_chunk {
+    struct digest hash;
+}; // the bytes, unless this ring has sent them before
+
+// Ends the chunks that came since the last one.
+struct record_payload {
+    uint64_t token;
+    struct payload payload;
+};
+
+uint64_t channel_build(void);
+uint64_t ring_capacity(unsigned index);
+bool ring_grow_file(int file, unsigned index);
+
+// Maps a ring twice in a row, so that no record has to wrap. Returns NULL on failure.
+char *ring_map(int file, unsigned index);
+void ring_unmap(char *data, unsigned index);
+
+socklen_t socket_address(struct sockaddr_un *address, const char *name);
+bool socket_send_file(int socket, int file);
+int socket_receive_file(int socket); // or -1
