@@ -12,17 +12,22 @@ static bool (*const rules[])(struct inquiry *) = {
     explain_tensor_map, explain_texture,         explain_stray_address,
 };
 
+bool diagnosis_mentions(const struct diagnosis *diagnosis, int64_t id)
+{
+    for (size_t i = 0; i < diagnosis->related_count; i++) {
+        if (diagnosis->related[i].call.id == id)
+            return true;
+    }
+    return diagnosis->call.id == id;
+}
+
 void diagnosis_relate(struct diagnosis *diagnosis, struct trace *trace, int64_t call, const char *role)
 {
     struct call origin;
     if (diagnosis->related_count == MOST_RELATED || !trace_call(trace, call, &origin))
         return;
     struct call outer = trace_outermost(trace, &origin);
-    for (size_t i = 0; i < diagnosis->related_count; i++) {
-        if (diagnosis->related[i].call.id == outer.id)
-            return;
-    }
-    if (outer.id != diagnosis->call.id)
+    if (!diagnosis_mentions(diagnosis, outer.id))
         diagnosis->related[diagnosis->related_count++] = (struct related){outer, role, call};
 }
 

@@ -19,6 +19,7 @@
     X(cuEventRecord)                               \
     X(cuEventSynchronize)                          \
     X(cuFuncGetAttribute)                          \
+    X(cuFuncGetModule) \
     X(cuFuncGetName)                               \
     X(cuFuncGetParamInfo)                          \
     X(cuGraphChildGraphNodeGetGraph)               \

@@ -55,6 +55,9 @@ static bool explains_alike(const struct reducer *reducer)
     struct call call;
     struct diagnosis found = trace_call(draft, expected->call.id, &call) ? diagnose_call(draft, &call) : (struct diagnosis){0};
     bool alike = found.kind && strcmp(found.kind, expected->kind) == 0;
+    for (size_t i = 0; i < expected->related_count; i++)
+        alike = alike && (expected->related[i].call.id > expected->call.id || diagnosis_mentions(&found, expected->related[i].call.id) ||
+                          diagnosis_mentions(&found, expected->related[i].origin));
     diagnosis_free(&found);
     trace_close(draft);
     return alike;

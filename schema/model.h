@@ -96,6 +96,7 @@ struct payload {
 
 // The names of facts: what the tracer asked the driver at a call.
 #define FACT_CAPTURED_INTO "captured into"
+#define FACT_FILLED_IN "filled in"
 #define FACT_SIZE "size"
 #define FACT_FREE_MEMORY "free memory"
 #define FACT_GRANULARITY "granularity"

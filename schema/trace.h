@@ -139,5 +139,5 @@ size_t trace_read_payload(struct trace *trace, const struct payload *payload, ui
 uint64_t trace_stored_size(struct trace *trace, const struct payload *payload);
 
 // Writes a new trace with the given calls alone. A call whose parent is not among them becomes an
-// outermost one. Returns NULL, or the reason for failing, which the caller frees.
+// outermost one. Readbacks lose their hashes, as what wrote them may be gone. Returns NULL, or the reason for failing, which the caller frees.
 char *trace_write_subset(struct trace *trace, const id_list *calls, const char *path);

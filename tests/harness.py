@@ -36,6 +36,11 @@ def for_each(values, quick=()):
     return mark
 
 
+def default_cutrace():
+    bundled = TESTS.parent / "bin/cutrace"
+    return bundled if bundled.exists() else TESTS.parent / "build/release/cutrace"
+
+
 @functools.cache
 def has_gpu():
     return bool(shutil.which("nvidia-smi")) and subprocess.run(["nvidia-smi", "-L"], capture_output=True).returncode == 0
@@ -66,14 +71,14 @@ class Case:
         location = call["location"]
         return location["line"] if location and location["file"] == self.path.name else None
 
-    def check(self, result):
+    def check(self, result, facts=True):
         """Holds an explanation to the marks."""
         assert result["failure"], result
         assert [self.place_of(result["failure"])] == self.lines("FAILS"), result
         assert set(self.lines("CAUSE")) <= {self.place_of(call) for call in result["related"]}, result
         assert len(result["related"]) <= 6, result
         assert result["kind"] == self.kind, result
-        for fact in self.facts:
+        for fact in self.facts if facts else ():
             assert re.search(rf"(?<!\w){re.escape(fact)}(?!\w)", result["message"]), (fact, result["message"])
 
 

@@ -68,7 +68,7 @@ struct record {
     uint64_t stamp;
 };
 
-// For the small records. THREAD: the tid, and its name. KERNEL: a key, and the symbol. FACT: the
+// For the small records. THREAD: the tid, and its name. FACT: the
 // value, and its name. LOG, WARNING and PROBLEM: text alone. CONTEXT_END: the handle. EXPECT and REACHED: a
 // token.
 struct record_note {
@@ -94,6 +94,12 @@ struct record_stack {
     uint64_t key;
     uint32_t native_count, python_count;
 }; // return addresses; then for each Python frame an int32_t line, its file and its function
+
+struct record_kernel {
+    uint64_t key;
+    uint64_t handle;
+    uint64_t module; // of a CUfunction, or 0
+}; // the symbol
 
 struct record_enter {
     int64_t time;

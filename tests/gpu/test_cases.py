@@ -1,7 +1,5 @@
 """Each case goes through the whole chain: record, explain, replay, bisect, reduce, and C."""
 
-import time
-
 from harness import cases, for_each
 
 QUICK = ("copy-past-allocation", "copy-after-destructor-free", "copy-arguments-swapped", "symbol-too-small", "host-pointer-as-device", "month-trips-device-assert")
@@ -27,12 +25,11 @@ def test_chain(folder, case):
     case.check(bisected)
     assert bisected["failure"]["code"] == code and bisected["trials"] >= 2, bisected
 
-    start = time.monotonic()
     reduced = folder.json("reduce", "-o", "small.db")
-    (folder / "reduce-seconds").write_text(f"{time.monotonic() - start:.1f}")
     assert reduced["calls_after"] <= 25 and reduced["calls_after"] == folder.json("info", "small.db")["calls"], reduced
     if not case.asynchronous:
-        case.check(folder.json("explain", "small.db"))
+        # With fewer allocations, less memory is held.
+        case.check(folder.json("explain", "small.db"), facts=case.kind != "out-of-memory")
     if str(case) == "bad-index-in-one-launch":
         assert len(folder.sql("SELECT id FROM launches", trace="small.db")) <= 2
     again = folder.json("replay", "small.db")

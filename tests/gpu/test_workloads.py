@@ -3,7 +3,6 @@
 import importlib.util
 import re
 import sys
-import time
 
 from harness import TESTS, Case, Skip, case_named, cases, for_each
 
@@ -26,9 +25,7 @@ def test_bad_index(folder):
     case = case_named("torch_bad_index", "workloads")
     require_imports(case)
     assert folder.record_like_untraced(sys.executable, case.path).returncode == 1
-    start = time.monotonic()
     found = folder.json("bisect")
-    (folder / "bisect-seconds").write_text(f"{time.monotonic() - start:.1f}")
     assert [case.place_of(found["failure"])] == case.lines("FAILS") and found["failure"]["code"] == 710, found
     assert re.search("gather|index", found["failure"]["kernel"]) and "Assertion" in found["message"], found
     assert folder.json("reduce", "-o", "small.db")["calls_after"] <= 40

@@ -48,15 +48,6 @@ static int compare_findings(const void *left, const void *right)
     return (time_of_failure(a) > time_of_failure(b)) - (time_of_failure(a) < time_of_failure(b));
 }
 
-static bool is_mentioned(const struct diagnosis *diagnosis, int64_t id)
-{
-    for (size_t i = 0; i < diagnosis->related_count; i++) {
-        if (diagnosis->related[i].call.id == id)
-            return true;
-    }
-    return diagnosis->call.id == id;
-}
-
 static void print_text(const struct finding *finding, int64_t id)
 {
     struct trace *trace = finding->trace;
@@ -67,7 +58,7 @@ static void print_text(const struct finding *finding, int64_t id)
     else
         print_line(stdout, "No failure.");
     EACH (call, &finding->failures.unhandled) {
-        if (call->returned && !is_mentioned(&finding->diagnosis, call->id))
+        if (call->returned && !diagnosis_mentions(&finding->diagnosis, call->id))
             print_line(stdout, "also: %s returned %s; see 'cutrace explain --call %" PRId64 "'", call->api->name,
                        api_result_name(call->api->domain, call->code), call->id);
     }

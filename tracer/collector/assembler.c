@@ -15,6 +15,8 @@ struct speaker {
     struct thread thread; // it gets a row with its first call
     char name[32];
     bool changed;
+    int64_t last_time;
+    uint64_t last_context;
     unsigned depth;
     struct pending_call open[MOST_NESTING];
     id_list chunks;
@@ -113,6 +115,8 @@ static bool enter(struct assembler *assembler, struct speaker *speaker,
     } else {
         call.stack = (int64_t)map_get(&assembler->stacks, record->stack);
     }
+    speaker->last_time = record->time;
+    speaker->last_context = record->context;
     struct pending_call *pending = &speaker->open[speaker->depth++];
     pending->call = call;
     pending->circumstances = (struct circumstances){0};
@@ -129,6 +133,7 @@ static void leave(struct assembler *assembler, struct speaker *speaker, const st
     struct pending_call *pending = &speaker->open[speaker->depth - 1];
     struct call *call = &pending->call;
     place_call(assembler, speaker);
+    speaker->last_time = record->time;
     call->returned = true;
     call->code = (int)record->code;
     call->duration = record->time - assembler->recording->start - call->start;
@@ -213,6 +218,31 @@ static void add_stack(struct assembler *assembler, const struct record_stack *re
                 frames_add_stack(&assembler->recording->frames, &assembler->space, record, tail));
 }
 
+// cuFFT gets its functions by a private path. The public call that does the same is filled in.
+static void fill_in_lookup(struct assembler *assembler, struct speaker *speaker, const struct record_kernel *record, struct bytes name)
+{
+    const uint64_t parameters[] = {true, record->module, true};
+    struct text segments = {0};
+    text_add_bytes(&segments, &(uint32_t){sizeof record->handle}, sizeof(uint32_t));
+    text_add_bytes(&segments, &record->handle, sizeof record->handle);
+    text_add_bytes(&segments, &(uint32_t){name.size}, sizeof(uint32_t));
+    text_add_bytes(&segments, name.data, name.size);
+    struct record_enter entry = {.time = speaker->last_time, .context = speaker->last_context, .api = api_find("cuModuleGetFunction") - api_table};
+    if (enter(assembler, speaker, &entry, (struct bytes){(const char *)parameters, sizeof parameters})) {
+        writer_add_fact(assembler->writer, place_call(assembler, speaker), FACT_FILLED_IN, true);
+        leave(assembler, speaker, &(struct record_exit){entry.time, 0}, (struct bytes){segments.data, segments.length});
+    }
+    text_free(&segments);
+}
+
+static void add_kernel(struct assembler *assembler, struct speaker *speaker, const struct record_kernel *record, struct bytes name)
+{
+    recording_add_kernel(assembler->recording, record->key, text_of(assembler, name));
+    if (lifetimes_is_live(&assembler->lifetimes, OBJECT_MODULE, record->module) &&
+        !lifetimes_is_live(&assembler->lifetimes, OBJECT_FUNCTION, record->handle))
+        fill_in_lookup(assembler, speaker, record, name);
+}
+
 static void add_chunk(struct assembler *assembler, struct speaker *speaker,
                       const struct record_chunk *record, struct bytes tail)
 {
@@ -264,8 +294,6 @@ static bool take_note(struct assembler *assembler, struct speaker *speaker, enum
 {
     if (type == RECORD_THREAD) {
         begin_thread(assembler, speaker, number, text);
-    } else if (type == RECORD_KERNEL) {
-        recording_add_kernel(assembler->recording, number, text);
     } else if (type == RECORD_WARNING) {
         writer_add_warning(assembler->writer, assembler->process.id, text);
     } else if (type == RECORD_PROBLEM) {
@@ -288,6 +316,7 @@ static size_t head_size(enum record_type type)
         [RECORD_PROCESS] = sizeof(struct record_process), [RECORD_DEVICE] = sizeof(struct record_device),
         [RECORD_MODULE] = sizeof(struct record_module),   [RECORD_STACK] = sizeof(struct record_stack),
         [RECORD_ENTER] = sizeof(struct record_enter),     [RECORD_EXIT] = sizeof(struct record_exit),
+        [RECORD_KERNEL] = sizeof(struct record_kernel),
         [RECORD_CHUNK] = sizeof(struct record_chunk),     [RECORD_PAYLOAD] = sizeof(struct record_payload),
     };
     if ((unsigned)type >= LENGTH(sizes))
@@ -324,6 +353,9 @@ bool assembler_take(struct assembler *assembler, unsigned ring, enum record_type
         return true;
     case RECORD_STACK:
         add_stack(assembler, head, tail);
+        return true;
+    case RECORD_KERNEL:
+        add_kernel(assembler, speaker, head, tail);
         return true;
     case RECORD_CHUNK:
         add_chunk(assembler, speaker, head, tail);

@@ -176,6 +176,11 @@ void lifetimes_end_context(struct lifetimes *lifetimes, uint64_t handle, int64_t
     end(lifetimes, find(lifetimes, OBJECT_CONTEXT, handle), call);
 }
 
+bool lifetimes_is_live(const struct lifetimes *lifetimes, enum object_kind kind, uint64_t handle)
+{
+    return find(lifetimes, kind, handle) != NULL;
+}
+
 int64_t lifetimes_context(const struct lifetimes *lifetimes, uint64_t handle)
 {
     const struct object *life = find(lifetimes, OBJECT_CONTEXT, handle);

@@ -24,6 +24,8 @@ void lifetimes_note(struct lifetimes *lifetimes, const struct call *call, const 
                     struct circumstances circumstances);
 void lifetimes_end_context(struct lifetimes *lifetimes, uint64_t handle, int64_t call);
 
+bool lifetimes_is_live(const struct lifetimes *lifetimes, enum object_kind kind, uint64_t handle);
+
 // The value for a call's `context`.
 int64_t lifetimes_context(const struct lifetimes *lifetimes, uint64_t handle);
 void lifetimes_free(struct lifetimes *lifetimes);

@@ -84,7 +84,7 @@ static void after_allocation(struct lane *lane, const struct api *api, const voi
         lane_send_note(lane, RECORD_WARNING, 0,
                        "host writes to managed memory are not recorded: this GPU lacks concurrent access");
     else if (object_kind_is_host_visible(api->memory) && roles->value[ROLE_ADDRESS])
-        mapped_add(roles->value[ROLE_ADDRESS], size, context);
+        mapped_add(roles->value[ROLE_ADDRESS], size, context, api->flags & API_OWNED);
 }
 
 static void after_success(struct lane *lane, const struct api *api, const void *parameters,

@@ -46,7 +46,10 @@ static struct kernel *ask_driver(struct lane *lane, uint64_t handle)
     name = name ? name : "";
     *kernel = (struct kernel){handle, is_function, hash_bytes(name, strlen(name), 0), count};
     memcpy(kernel->sizes, sizes, count * sizeof *sizes);
-    lane_send_note(lane, RECORD_KERNEL, kernel->key, name);
+    struct record_kernel record = {kernel->key, handle, 0};
+    if (is_function)
+        driver.cuFuncGetModule((CUmodule *)&record.module, (CUfunction)handle);
+    lane_send(lane, RECORD_KERNEL, &record, sizeof record, name, strnlen(name, CHUNK_SIZE));
     return kernel;
 }
 

@@ -9,11 +9,13 @@
 struct allocation {
     uint64_t start, end;
     uint64_t context;
+    bool global;
 };
 
 static struct allocation *allocations; // sorted
 static atomic_size_t count;
 static size_t capacity;
+static bool has_globals;
 static pthread_rwlock_t lock = PTHREAD_RWLOCK_INITIALIZER;
 
 // The position of the first allocation that ends after an address.
@@ -48,14 +50,15 @@ static bool make_room(void)
     return grown != NULL;
 }
 
-void mapped_add(uint64_t address, uint64_t size, uint64_t context)
+void mapped_add(uint64_t address, uint64_t size, uint64_t context, bool global)
 {
     pthread_rwlock_wrlock(&lock);
     if (size && !holder(address) && make_room()) {
         size_t position = search(address);
         struct allocation *slot = &allocations[position];
         memmove(slot + 1, slot, (count++ - position) * sizeof *slot);
-        *slot = (struct allocation){address, address + size, context};
+        *slot = (struct allocation){address, address + size, global ? 0 : context, global};
+        has_globals |= global;
     }
     pthread_rwlock_unlock(&lock);
 }
@@ -74,7 +77,8 @@ static void remove_matching(uint64_t address, uint64_t context)
 
 void mapped_remove(uint64_t address)
 {
-    if (mapped_holds(&(struct region){address, 1, 1, 1, 1, 1}))
+    struct region first_byte = region_of(address, 1);
+    if (mapped_holds(&first_byte))
         remove_matching(address, 0);
 }
 
@@ -92,7 +96,7 @@ bool mapped_holds(const struct region *region)
 {
     pthread_rwlock_rdlock(&lock);
     const struct allocation *allocation = holder(region->address);
-    bool holds = allocation && region_span(region) <= allocation->end - region->address;
+    bool holds = allocation && !allocation->global && region_span(region) <= allocation->end - region->address;
     pthread_rwlock_unlock(&lock);
     return holds;
 }
@@ -107,7 +111,7 @@ static void add_allocation(struct lane *lane, const struct allocation *allocatio
                        "a kernel reads pinned or managed memory larger than 64 MiB; only the 64 MiB "
                        "after each pointer are recorded");
     }
-    host_ranges_add(lane, found, (struct host_range){PAYLOAD_MAPPED, region, .careful = false});
+    host_ranges_add(lane, found, (struct host_range){PAYLOAD_MAPPED, region, .careful = allocation->global});
 }
 
 static void scan(struct lane *lane, uint64_t address, uint64_t size, struct host_ranges *found)
@@ -130,6 +134,10 @@ void mapped_find_in_parameters(struct lane *lane, const struct kernel *kernel, u
     pthread_rwlock_rdlock(&lock);
     uint64_t address;
     uint64_t size;
+    for (size_t i = 0; has_globals && kernel && i < count; i++) {
+        if (allocations[i].global)
+            add_allocation(lane, &allocations[i], allocations[i].start, found);
+    }
     if (count && extra && kernels_extra_buffer(extra, &address, &size))
         scan(lane, address, size, found);
     for (uint32_t i = 0; count && kernel && parameters && i < kernel->count; i++) {

@@ -7,7 +7,8 @@
 
 #define LARGEST_MAPPED_RANGE (64 * MIB)
 
-void mapped_add(uint64_t address, uint64_t size, uint64_t context);
+// A __managed__ global needs no parameter to be read, and ends unseen with its module.
+void mapped_add(uint64_t address, uint64_t size, uint64_t context, bool global);
 void mapped_remove(uint64_t address);
 void mapped_end_context(uint64_t context);
 bool mapped_any(void);
