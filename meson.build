@@ -83,6 +83,7 @@ core = static_library(
 tracer = shared_module(
   'cutrace-tracer',
   inject_sources,
+  c_args: cc.get_supported_arguments('-mprfchw'),
   link_with: shared_code,
   include_directories: root,
   dependencies: system,

@@ -6,9 +6,9 @@
 
 // In order: what makes any call fail, then each family of calls, then what any argument can suffer.
 static bool (*const rules[])(struct inquiry *) = {
-    explain_fault,      explain_missing_context, explain_capture,        explain_handles,
-    explain_transfer,   explain_virtual_memory,  explain_free,           explain_allocation,
-    explain_launch,     explain_module,          explain_event,          explain_graph,
+    explain_fault,      explain_missing_context, explain_capture,       explain_handles,
+    explain_transfer,   explain_virtual_memory,  explain_free,          explain_allocation,
+    explain_launch,     explain_module,          explain_event,         explain_graph,
     explain_tensor_map, explain_texture,         explain_stray_address,
 };
 
@@ -21,7 +21,8 @@ bool diagnosis_mentions(const struct diagnosis *diagnosis, int64_t id)
     return diagnosis->call.id == id;
 }
 
-void diagnosis_relate(struct diagnosis *diagnosis, struct trace *trace, int64_t call, const char *role)
+void diagnosis_relate(struct diagnosis *diagnosis, struct trace *trace, int64_t call,
+                      const char *role)
 {
     struct call origin;
     if (diagnosis->related_count == MOST_RELATED || !trace_call(trace, call, &origin))
@@ -69,20 +70,25 @@ static void explain_call_in_flight(struct inquiry *inquiry)
     struct trace *trace = inquiry->trace;
     int signal = (int)trace_number(trace, "signal");
     if (signal)
-        conclude(inquiry, "call-never-returned", "The program was inside this call when it died of signal %d (%s).",
-                 signal, strsignal(signal));
+        conclude(inquiry, "call-never-returned",
+                 "The program was inside this call when it died of signal %d (%s).", signal,
+                 strsignal(signal));
     else if (*trace_text(trace, "duration"))
         conclude(inquiry, "call-never-returned", "The process was inside this call when it ended.");
     else
         conclude(inquiry, "call-never-returned",
-                 "The program was inside this call when the trace was last written. It may be waiting there still.");
+                 "The program was inside this call when the trace was last written. It may be "
+                 "waiting there still.");
 }
 
 // The runtime keeps an error until it is read, which may be in the check of an innocent call.
 static void relate_late_report(struct inquiry *inquiry)
 {
     const struct call *failed = &inquiry->outer.call;
-    struct call_filter filter = {.process = failed->process, .thread = failed->thread, .first = failed->id + 1, .outermost = true};
+    struct call_filter filter = {.process = failed->process,
+                                 .thread = failed->thread,
+                                 .first = failed->id + 1,
+                                 .outermost = true};
     struct call next;
     struct call report;
     if (failed->api->domain != DOMAIN_RUNTIME || !trace_find(inquiry->trace, filter, &next))
@@ -92,7 +98,8 @@ static void relate_late_report(struct inquiry *inquiry)
         report.code != failed->code || report.id == next.id)
         return;
     text_add(&inquiry->diagnosis->message,
-             " The program went on, and met this error later, in the stale result of %s.", report.api->name);
+             " The program went on, and met this error later, in the stale result of %s.",
+             report.api->name);
     relate(inquiry, report.id, "reported late");
 }
 
@@ -100,7 +107,8 @@ struct diagnosis diagnose_call(struct trace *trace, const struct call *call)
 {
     struct diagnosis diagnosis = {.call = trace_outermost(trace, call)};
     struct call origin = call->parent ? *call : failure_origin(trace, call);
-    struct inquiry inquiry = {trace, &diagnosis, subject_of(trace, &diagnosis.call), subject_of(trace, &origin), origin.code};
+    struct inquiry inquiry = {trace, &diagnosis, subject_of(trace, &diagnosis.call),
+                              subject_of(trace, &origin), origin.code};
     if (!call->returned) {
         explain_call_in_flight(&inquiry);
         return diagnosis;

@@ -32,5 +32,6 @@ struct diagnosis diagnose_process(struct trace *trace, const struct failures *fa
 
 void diagnosis_free(struct diagnosis *diagnosis);
 bool diagnosis_mentions(const struct diagnosis *diagnosis, int64_t id);
-void diagnosis_relate(struct diagnosis *diagnosis, struct trace *trace, int64_t call, const char *role);
+void diagnosis_relate(struct diagnosis *diagnosis, struct trace *trace, int64_t call,
+                      const char *role);
 void diagnosis_add_detail(struct diagnosis *diagnosis, const char *format, ...) PRINTF_LIKE(2);

@@ -2,14 +2,19 @@
 
 #include <cuda.h>
 
-#define WORK (KIND_BIT(KIND_ALLOCATE) | KIND_BIT(KIND_COPY) | KIND_BIT(KIND_MEMSET) | KIND_BIT(KIND_LAUNCH) | KIND_BIT(KIND_GRAPH_LAUNCH))
+#define WORK                                                                                       \
+    (KIND_BIT(KIND_ALLOCATE) | KIND_BIT(KIND_COPY) | KIND_BIT(KIND_MEMSET) |                       \
+     KIND_BIT(KIND_LAUNCH) | KIND_BIT(KIND_GRAPH_LAUNCH))
 
 enum { LOOKAHEAD = 10000 };
 
 static bool repeats_earlier_failure(struct trace *trace, const struct call *call)
 {
-    struct cursor *cursor = trace_select(trace, (struct call_filter){
-        .process = call->process, .last = call->id, .outermost = true, .failed = true, .backward = true});
+    struct cursor *cursor = trace_select(trace, (struct call_filter){.process = call->process,
+                                                                     .last = call->id,
+                                                                     .outermost = true,
+                                                                     .failed = true,
+                                                                     .backward = true});
     bool found = false;
     for (struct call earlier; !found && cursor_next(cursor, &earlier);)
         found = earlier.id != call->id && earlier.code == call->code;
@@ -19,8 +24,9 @@ static bool repeats_earlier_failure(struct trace *trace, const struct call *call
 
 static bool works_after(struct trace *trace, const struct call *call)
 {
-    struct cursor *cursor = trace_select(trace, (struct call_filter){
-        .process = call->process, .first = call->id + 1, .outermost = true});
+    struct cursor *cursor = trace_select(
+        trace,
+        (struct call_filter){.process = call->process, .first = call->id + 1, .outermost = true});
     bool found = false;
     for (struct call later; !found && cursor_next(cursor, &later);)
         found = KIND_BIT(later.api->kind) & WORK && later.returned && !later.code;
@@ -31,12 +37,16 @@ static bool works_after(struct trace *trace, const struct call *call)
 // The runtime keeps one last error for each thread, so another failure would take this one's place.
 static bool find_clearing(struct trace *trace, const struct call *call, struct call *clearing)
 {
-    struct cursor *cursor = trace_select(trace, (struct call_filter){
-        .process = call->process, .thread = call->thread, .first = call->id + 1, .outermost = true, .failed = true});
+    struct cursor *cursor = trace_select(trace, (struct call_filter){.process = call->process,
+                                                                     .thread = call->thread,
+                                                                     .first = call->id + 1,
+                                                                     .outermost = true,
+                                                                     .failed = true});
     bool found = false;
     for (int seen = 0; seen < LOOKAHEAD && cursor_next(cursor, clearing); seen++) {
         found = api_is(clearing->api, "cudaGetLastError");
-        bool leaves_it = clearing->api->domain == DOMAIN_DRIVER || clearing->code == CUDA_ERROR_NOT_READY ||
+        bool leaves_it = clearing->api->domain == DOMAIN_DRIVER ||
+                         clearing->code == CUDA_ERROR_NOT_READY ||
                          clearing->api->flags & API_ECHO || clearing->api == call->api;
         if (found || !leaves_it)
             break;
@@ -58,13 +68,16 @@ static bool same_subject(struct trace *trace, const struct call *first, const st
             return false;
     }
     // A release of something else is no retry. Neither is a launch of another kernel.
-    return first->api->kind != KIND_FREE && first->api->kind != KIND_DESTROY && first->kernel == second->kernel;
+    return first->api->kind != KIND_FREE && first->api->kind != KIND_DESTROY &&
+           first->kernel == second->kernel;
 }
 
 static bool find_retry(struct trace *trace, const struct call *call, struct call *retry)
 {
-    struct cursor *cursor = trace_select(trace, (struct call_filter){
-        .thread = call->thread, .first = call->id + 1, .last = call->id + LOOKAHEAD, .outermost = true});
+    struct cursor *cursor = trace_select(trace, (struct call_filter){.thread = call->thread,
+                                                                     .first = call->id + 1,
+                                                                     .last = call->id + LOOKAHEAD,
+                                                                     .outermost = true});
     bool found = false;
     while (!found && cursor_next(cursor, retry)) {
         if (!retry->returned || retry->code)
@@ -95,16 +108,18 @@ enum verdict failure_judge(struct trace *trace, const struct call *call)
 
 static bool ended_well(struct trace *trace)
 {
-    return trace_number(trace, "complete") && !trace_number(trace, "signal") && !trace_number(trace, "exit status");
+    return trace_number(trace, "complete") && !trace_number(trace, "signal") &&
+           !trace_number(trace, "exit status");
 }
 
 struct failures failures_survey(struct trace *trace, int64_t process)
 {
     struct failures failures = {0};
     struct call in_flight = {0};
-    struct cursor *cursor =
-        trace_select(trace, (struct call_filter){.process = process, .outermost = true, .failed = true});
-    for (struct call call; failures.unhandled.count < MOST_LISTED_FAILURES && cursor_next(cursor, &call);) {
+    struct cursor *cursor = trace_select(
+        trace, (struct call_filter){.process = process, .outermost = true, .failed = true});
+    for (struct call call;
+         failures.unhandled.count < MOST_LISTED_FAILURES && cursor_next(cursor, &call);) {
         if (!call.returned) {
             in_flight = !in_flight.id || call.start > in_flight.start ? call : in_flight;
             continue;
@@ -154,7 +169,8 @@ int64_t failures_pick_process(struct trace *trace)
         struct failures failures = failures_survey(trace, process->id);
         const struct call *call = failures.unhandled.items;
         if (call && (!first.id || call->returned > first.returned ||
-                     (call->returned == first.returned && call->start + call->duration < first.start + first.duration)))
+                     (call->returned == first.returned &&
+                      call->start + call->duration < first.start + first.duration)))
             first = *call;
         failures_free(&failures);
     }
@@ -163,8 +179,8 @@ int64_t failures_pick_process(struct trace *trace)
 
 bool failures_find_fault(struct trace *trace, int64_t process, struct call *call)
 {
-    struct cursor *cursor =
-        trace_select(trace, (struct call_filter){.process = process, .outermost = true, .failed = true});
+    struct cursor *cursor = trace_select(
+        trace, (struct call_filter){.process = process, .outermost = true, .failed = true});
     bool found = false;
     while (!found && cursor_next(cursor, call))
         found = api_result_is_sticky(call->code);

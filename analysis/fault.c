@@ -25,7 +25,8 @@ struct call fault_driver_call(struct trace *trace, const struct call *outer)
     return found;
 }
 
-static void describe_place(struct text *text, const pointer_list *pointers, const struct pointer *pointer)
+static void describe_place(struct text *text, const pointer_list *pointers,
+                           const struct pointer *pointer)
 {
     if (pointer->holder >= 0) {
         text_add(text, "the pointer stored at offset %" PRIu64 " behind ", pointer->offset);
@@ -43,11 +44,13 @@ static void describe_target(struct text *text, struct trace *trace, const struct
 {
     struct call creator;
     if (pointer->state == POINTER_NULL || pointer->state == POINTER_STRAY) {
-        text_add(text, "0x%" PRIx64 ", %s", pointer->value, pointer->value ? "in no CUDA allocation" : "null");
+        text_add(text, "0x%" PRIx64 ", %s", pointer->value,
+                 pointer->value ? "in no CUDA allocation" : "null");
         return;
     }
-    text_add(text, "0x%" PRIx64 ", at offset %" PRIu64 " of %" PRIu64 " %sbytes", pointer->value, pointer->value - pointer->object.value,
-             pointer->object.size, pointer->state == POINTER_FREED ? "freed " : "");
+    text_add(text, "0x%" PRIx64 ", at offset %" PRIu64 " of %" PRIu64 " %sbytes", pointer->value,
+             pointer->value - pointer->object.value, pointer->object.size,
+             pointer->state == POINTER_FREED ? "freed " : "");
     if (trace_call(trace, pointer->object.created, &creator))
         text_add(text, " from call %" PRId64, trace_outermost(trace, &creator).id);
 }
@@ -59,7 +62,8 @@ static void describe_parameter(struct scene *scene, const cJSON *parameter, int 
     int shown = 0;
     EACH (pointer, &scene->pointers) {
         bool doubtful = !pointer->certain && pointer->state >= POINTER_NULL;
-        if (pointer->parameter != index || pointer->holder >= 0 || doubtful || shown++ >= MOST_POINTERS_SHOWN)
+        if (pointer->parameter != index || pointer->holder >= 0 || doubtful ||
+            shown++ >= MOST_POINTERS_SHOWN)
             continue;
         text_add(&line, "%s", line.length ? "; " : "");
         if (size > sizeof(uint64_t))
@@ -85,7 +89,8 @@ static uint64_t alignment_of(uint64_t address)
 static int suspicion(const struct scene *scene, const struct pointer *pointer)
 {
     if (scene->fault->code == CUDA_ERROR_MISALIGNED_ADDRESS)
-        return pointer->state == POINTER_LIVE && pointer->parameter >= 0 && alignment_of(pointer->value) < 16
+        return pointer->state == POINTER_LIVE && pointer->parameter >= 0 &&
+                       alignment_of(pointer->value) < 16
                    ? 16 - (int)alignment_of(pointer->value)
                    : 0;
     if (scene->fault->code != CUDA_ERROR_ILLEGAL_ADDRESS || pointer->state == POINTER_LIVE)
@@ -105,15 +110,25 @@ static void accuse(struct scene *scene, const struct pointer *pointer)
     describe_place(&place, &scene->pointers, pointer);
     struct subject failed;
     if (pointer->state == POINTER_LIVE) {
-        conclude(inquiry, "fault-misaligned", " The suspect is %s, which is %" PRIu64 " bytes into its allocation, and so aligned to %" PRIu64 " only.",
+        conclude(inquiry, "fault-misaligned",
+                 " The suspect is %s, which is %" PRIu64
+                 " bytes into its allocation, and so aligned to %" PRIu64 " only.",
                  place.data, pointer->value - pointer->object.value, alignment_of(pointer->value));
-        advise(inquiry, "align the pointer to the size of the type that the kernel reads through it");
+        advise(inquiry,
+               "align the pointer to the size of the type that the kernel reads through it");
     } else if (pointer->state == POINTER_FREED) {
-        conclude(inquiry, "fault-freed-pointer", " The suspect is %s, which points into an allocation of %" PRIu64 " bytes that was already freed.",
+        conclude(inquiry, "fault-freed-pointer",
+                 " The suspect is %s, which points into an allocation of %" PRIu64
+                 " bytes that was already freed.",
                  place.data, pointer->object.size);
-        advise(inquiry, "free it after its last use%s", scene->kernel.id == scene->at.id ? "" : ", or update the graph, which keeps the old address");
+        advise(inquiry, "free it after its last use%s",
+               scene->kernel.id == scene->at.id
+                   ? ""
+                   : ", or update the graph, which keeps the old address");
     } else if (find_failed_allocation(inquiry->trace, &scene->at, pointer->value, &failed)) {
-        conclude(inquiry, "fault-null-pointer", " The suspect is %s, which is null, most likely because an earlier %s of %" PRIu64 " bytes failed.",
+        conclude(inquiry, "fault-null-pointer",
+                 " The suspect is %s, which is null, most likely because an earlier %s of %" PRIu64
+                 " bytes failed.",
                  place.data, failed.call.api->name, roles_allocated_size(&failed.roles));
         relate(inquiry, failed.call.id, "left null");
         inquiry->diagnosis->caused_by = failed.call.id;
@@ -121,7 +136,9 @@ static void accuse(struct scene *scene, const struct pointer *pointer)
     } else if (pointer->state == POINTER_NULL) {
         conclude(inquiry, "fault-null-pointer", " The suspect is %s, which is null.", place.data);
     } else {
-        conclude(inquiry, "fault-stray-pointer", " The suspect is %s, 0x%" PRIx64 ", which lies in no CUDA allocation: perhaps a host pointer.",
+        conclude(inquiry, "fault-stray-pointer",
+                 " The suspect is %s, 0x%" PRIx64
+                 ", which lies in no CUDA allocation: perhaps a host pointer.",
                  place.data, pointer->value);
         advise(inquiry, "give the kernel device pointers only, also inside structs and tables");
     }
@@ -137,17 +154,22 @@ static void describe_fault(struct scene *scene)
     struct inquiry *inquiry = &scene->inquiry;
     const struct fault *fault = scene->fault;
     const char *name = trace_kernel_name(inquiry->trace, scene->kernel.kernel);
-    name = *name ? name : scene->at.api->kind == KIND_GRAPH_LAUNCH ? "A node of this graph" : "The work of this call";
+    name = *name                                      ? name
+           : scene->at.api->kind == KIND_GRAPH_LAUNCH ? "A node of this graph"
+                                                      : "The work of this call";
     const char *where = scene->kernel.id != scene->at.id ? ", a kernel in this graph," : "";
     if (fault->code == CUDA_ERROR_ASSERT)
         conclude(inquiry, "fault-assert", "%.*s%s failed an assertion%s%s", SHORT_NAME(name), where,
                  fault->assertion ? ": " : ".", fault->assertion ? fault->assertion : "");
     else if (fault->code == CUDA_ERROR_MISALIGNED_ADDRESS)
-        conclude(inquiry, "fault-misaligned", "%.*s%s accessed a misaligned address.", SHORT_NAME(name), where);
+        conclude(inquiry, "fault-misaligned", "%.*s%s accessed a misaligned address.",
+                 SHORT_NAME(name), where);
     else if (fault->code == CUDA_ERROR_ILLEGAL_ADDRESS)
-        conclude(inquiry, "fault-illegal-address", "%.*s%s accessed an illegal address.", SHORT_NAME(name), where);
+        conclude(inquiry, "fault-illegal-address", "%.*s%s accessed an illegal address.",
+                 SHORT_NAME(name), where);
     else
-        conclude(inquiry, "fault-other", "%.*s%s stopped the GPU with %s.", SHORT_NAME(name), where, api_result_name(DOMAIN_DRIVER, fault->code));
+        conclude(inquiry, "fault-other", "%.*s%s stopped the GPU with %s.", SHORT_NAME(name), where,
+                 api_result_name(DOMAIN_DRIVER, fault->code));
     if (scene->kernel.id != scene->at.id)
         relate(inquiry, scene->kernel.id, "added to the graph");
 }
@@ -156,9 +178,15 @@ static void relate_other_streams(struct scene *scene)
 {
     struct inquiry *inquiry = &scene->inquiry;
     uint64_t own = subject_of(inquiry->trace, &scene->at).roles.value[ROLE_STREAM];
-    struct cursor *cursor = trace_select(inquiry->trace, (struct call_filter){
-        .process = scene->at.process, .first = scene->at.id - (int64_t)smaller(scene->at.id, 1000), .last = scene->at.id,
-        .kinds = KIND_BIT(KIND_LAUNCH) | KIND_BIT(KIND_GRAPH_LAUNCH) | KIND_BIT(KIND_COPY) | KIND_BIT(KIND_MEMSET), .driver = true, .backward = true});
+    struct cursor *cursor = trace_select(
+        inquiry->trace,
+        (struct call_filter){.process = scene->at.process,
+                             .first = scene->at.id - (int64_t)smaller(scene->at.id, 1000),
+                             .last = scene->at.id,
+                             .kinds = KIND_BIT(KIND_LAUNCH) | KIND_BIT(KIND_GRAPH_LAUNCH) |
+                                      KIND_BIT(KIND_COPY) | KIND_BIT(KIND_MEMSET),
+                             .driver = true,
+                             .backward = true});
     int found = 0;
     for (struct call call; found < 2 && cursor_next(cursor, &call);) {
         struct subject other = subject_of(inquiry->trace, &call);
@@ -202,7 +230,8 @@ static void guess_graph_kernel(struct scene *scene, struct reach *reach)
         kernels++;
         pointer_list pointers = reach_parameters(reach, &only, &scene->at);
         EACH (pointer, &pointers)
-            found |= pointer->state == POINTER_FREED && scene->fault->code == CUDA_ERROR_ILLEGAL_ADDRESS;
+            found |=
+                pointer->state == POINTER_FREED && scene->fault->code == CUDA_ERROR_ILLEGAL_ADDRESS;
         free(pointers.items);
     }
     scene->kernel = found || kernels == 1 ? only : scene->at;
@@ -214,14 +243,17 @@ static void weigh_evidence(struct scene *scene)
     struct inquiry *inquiry = &scene->inquiry;
     const struct pointer *suspect = prime_suspect(scene);
     if (scene->fault->needs_overlap) {
-        conclude(inquiry, "fault-race", " It does so only while earlier work on another stream is still running.");
+        conclude(inquiry, "fault-race",
+                 " It does so only while earlier work on another stream is still running.");
         relate_other_streams(scene);
         advise(inquiry, "make this stream wait for the other, with an event");
     } else if (suspect) {
         accuse(scene, suspect);
     } else if (scene->fault->code == CUDA_ERROR_ILLEGAL_ADDRESS && scene->pointers.count) {
-        text_add(&inquiry->diagnosis->message, " Its pointers are valid, so suspect an index that is out of range.");
-        advise(inquiry, "check the indices; compute-sanitizer on this replay gives the kernel's line");
+        text_add(&inquiry->diagnosis->message,
+                 " Its pointers are valid, so suspect an index that is out of range.");
+        advise(inquiry,
+               "check the indices; compute-sanitizer on this replay gives the kernel's line");
     }
     EACH (pointer, &scene->pointers)
         relate(inquiry, pointer->upload, "uploaded");
@@ -231,10 +263,13 @@ struct diagnosis diagnose_fault(struct trace *trace, const struct fault *fault)
 {
     struct diagnosis diagnosis = {.call = fault->launch};
     diagnosis.call.code = fault->code;
-    struct scene scene = {.inquiry = {.trace = trace, .diagnosis = &diagnosis}, .fault = fault, .at = fault_driver_call(trace, &fault->launch)};
+    struct scene scene = {.inquiry = {.trace = trace, .diagnosis = &diagnosis},
+                          .fault = fault,
+                          .at = fault_driver_call(trace, &fault->launch)};
     struct reach reach = reach_begin(trace, scene.at.process);
     scene.kernel = scene.at;
-    if (scene.at.api->kind == KIND_GRAPH_LAUNCH && !trace_call(trace, fault->graph_kernel, &scene.kernel))
+    if (scene.at.api->kind == KIND_GRAPH_LAUNCH &&
+        !trace_call(trace, fault->graph_kernel, &scene.kernel))
         guess_graph_kernel(&scene, &reach);
     gather_pointers(&scene, &reach);
 
@@ -242,7 +277,9 @@ struct diagnosis diagnose_fault(struct trace *trace, const struct fault *fault)
     weigh_evidence(&scene);
     struct subject kernel = subject_of(trace, &scene.kernel);
     const cJSON *parameter;
-    for (int i = 0; i < MOST_PARAMETERS_SHOWN && (parameter = launch_parameter(kernel.arguments, &kernel.roles, i)); i++)
+    for (int i = 0; i < MOST_PARAMETERS_SHOWN &&
+                    (parameter = launch_parameter(kernel.arguments, &kernel.roles, i));
+         i++)
         describe_parameter(&scene, parameter, i);
     free(scene.pointers.items);
     reach_end(&reach);

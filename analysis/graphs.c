@@ -11,7 +11,8 @@ uint64_t graph_capturing(struct trace *trace, const struct call *call)
     return graph;
 }
 
-call_list graph_capture_calls(struct trace *trace, const struct call *call, uint64_t graph, int64_t last)
+call_list graph_capture_calls(struct trace *trace, const struct call *call, uint64_t graph,
+                              int64_t last)
 {
     // Handles are reused, so the capture starts at the latest beginning, and ends at the next.
     call_list calls = {0};
@@ -31,20 +32,25 @@ call_list graph_capture_calls(struct trace *trace, const struct call *call, uint
     return calls;
 }
 
-static void add_graph(struct trace *trace, const struct call *user, uint64_t graph, int depth, call_list *contents);
+static void add_graph(struct trace *trace, const struct call *user, uint64_t graph, int depth,
+                      call_list *contents);
 
 // Adds the calls that name `handle` as their `argument`, and the graphs that they bring in.
-static void add_changes(struct trace *trace, const struct call *user, const struct object *object, const char *argument,
-                        int depth, call_list *contents)
+static void add_changes(struct trace *trace, const struct call *user, const struct object *object,
+                        const char *argument, int depth, call_list *contents)
 {
-    struct cursor *cursor = trace_select(trace, (struct call_filter){
-        .process = user->process, .first = object->created, .last = user->id, .names = "cuGraphAdd* cuGraphExec*Set* cuGraphExecUpdate"});
+    struct cursor *cursor = trace_select(
+        trace, (struct call_filter){.process = user->process,
+                                    .first = object->created,
+                                    .last = user->id,
+                                    .names = "cuGraphAdd* cuGraphExec*Set* cuGraphExecUpdate"});
     for (struct call call; cursor_next(cursor, &call);) {
         const cJSON *arguments = trace_arguments(trace, &call);
         if (call.code || value_number_at(arguments, argument) != object->value)
             continue;
         PUSH(contents, call);
-        uint64_t child = value_number_at(arguments, "childGraph") | value_number_at(arguments, "nodeParams.graph.graph");
+        uint64_t child = value_number_at(arguments, "childGraph") |
+                         value_number_at(arguments, "nodeParams.graph.graph");
         if (api_is(call.api, "cuGraphExecUpdate") && object->kind == OBJECT_EXECUTABLE) {
             child = value_number_at(arguments, "hGraph");
             contents->count = 0;
@@ -55,14 +61,18 @@ static void add_changes(struct trace *trace, const struct call *user, const stru
     cursor_close(cursor);
 }
 
-static void add_graph(struct trace *trace, const struct call *user, uint64_t graph, int depth, call_list *contents)
+static void add_graph(struct trace *trace, const struct call *user, uint64_t graph, int depth,
+                      call_list *contents)
 {
     struct object object;
     struct call creator;
-    if (depth > DEEPEST_CHILD || !trace_handle(trace, user, OBJECT_GRAPH, graph, &object) || !trace_call(trace, object.created, &creator))
+    if (depth > DEEPEST_CHILD || !trace_handle(trace, user, OBJECT_GRAPH, graph, &object) ||
+        !trace_call(trace, object.created, &creator))
         return;
     if (api_is(creator.api, "cuGraphClone"))
-        add_graph(trace, &creator, value_number_at(trace_arguments(trace, &creator), "originalGraph"), depth + 1, contents);
+        add_graph(trace, &creator,
+                  value_number_at(trace_arguments(trace, &creator), "originalGraph"), depth + 1,
+                  contents);
     call_list captured = graph_capture_calls(trace, user, graph, user->id);
     EACH (call, &captured) {
         if (call->id > creator.id || api_is(creator.api, "cuStreamEndCapture"))
@@ -79,7 +89,8 @@ call_list graph_contents(struct trace *trace, const struct call *launch)
     struct object executable;
     struct call creator;
     trace_roles(trace, launch, &roles);
-    if (!trace_handle(trace, launch, OBJECT_EXECUTABLE, roles.value[ROLE_EXECUTABLE], &executable) ||
+    if (!trace_handle(trace, launch, OBJECT_EXECUTABLE, roles.value[ROLE_EXECUTABLE],
+                      &executable) ||
         !trace_call(trace, executable.created, &creator))
         return contents;
     trace_roles(trace, &creator, &roles);

@@ -7,7 +7,8 @@
 uint64_t graph_capturing(struct trace *trace, const struct call *call);
 
 // The driver calls that the capture of `call` took in, from its beginning up to `last`.
-call_list graph_capture_calls(struct trace *trace, const struct call *call, uint64_t graph, int64_t last);
+call_list graph_capture_calls(struct trace *trace, const struct call *call, uint64_t graph,
+                              int64_t last);
 
 // The captured calls, added nodes and updates that made up a graph when a driver call launched it.
 call_list graph_contents(struct trace *trace, const struct call *launch);

@@ -79,7 +79,8 @@ uint64_t device_limit(struct inquiry *inquiry, CUdevice_attribute attribute)
 {
     const struct device *device = inquiry_device(inquiry);
     cJSON *attributes = device ? value_parse(device->attributes) : NULL;
-    uint64_t limit = value_number_at(attributes, api_enumerator_name(api_device_attributes, attribute));
+    uint64_t limit =
+        value_number_at(attributes, api_enumerator_name(api_device_attributes, attribute));
     cJSON_Delete(attributes);
     return limit;
 }
@@ -96,10 +97,12 @@ bool check_wrapped(struct inquiry *inquiry, const char *name, uint64_t size)
     int64_t negative = (int64_t)size;
     if (negative >= 0)
         return false;
-    conclude(inquiry, "size-wrapped", "%s is %" PRIu64 ", which is %" PRId64 " taken as unsigned.", name, size, negative);
+    conclude(inquiry, "size-wrapped", "%s is %" PRIu64 ", which is %" PRId64 " taken as unsigned.",
+             name, size, negative);
     if (negative < INT32_MIN || negative > -(1 << 24))
         return advise(inquiry, "look for a subtraction that went below zero");
-    text_add(&inquiry->diagnosis->message, " Probably %" PRIu32 " overflowed a 32-bit int.", (uint32_t)size);
+    text_add(&inquiry->diagnosis->message, " Probably %" PRIu32 " overflowed a 32-bit int.",
+             (uint32_t)size);
     return advise(inquiry, "compute the size in size_t");
 }
 

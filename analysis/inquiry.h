@@ -69,13 +69,17 @@ uint64_t inquiry_fact(struct inquiry *inquiry, const char *name);
 bool check_wrapped(struct inquiry *inquiry, const char *name, uint64_t size);
 
 // Concludes unless an address lies in live CUDA memory, which it then puts in `object`.
-bool check_device_address(struct inquiry *inquiry, const char *name, uint64_t address, struct object *object);
+bool check_device_address(struct inquiry *inquiry, const char *name, uint64_t address,
+                          struct object *object);
 
 // Names the call that made an allocation, and the one that ended it before `at`.
-void relate_memory(struct diagnosis *diagnosis, struct trace *trace, const struct object *object, int64_t at);
+void relate_memory(struct diagnosis *diagnosis, struct trace *trace, const struct object *object,
+                   int64_t at);
 
-// The latest failed allocation before a call that could have left this address, a null or just above.
-bool find_failed_allocation(struct trace *trace, const struct call *at, uint64_t address, struct subject *failed);
+// The latest failed allocation before a call that could have left this address, a null or just
+// above.
+bool find_failed_allocation(struct trace *trace, const struct call *at, uint64_t address,
+                            struct subject *failed);
 
 // The bytes in an element of an array or a texture, or 0.
 uint64_t format_size(const char *format, uint64_t channels);

@@ -55,7 +55,8 @@ static bool looks_like_host_address(uint64_t value)
 // Sets the pointer's state. Returns false if its value lies in no allocation, live or freed.
 static bool resolve(struct reach *reach, const struct call *at, struct pointer *pointer)
 {
-    if (!spans_hold(&reach->spans, pointer->value) || !trace_memory(reach->trace, at, pointer->value, &pointer->object)) {
+    if (!spans_hold(&reach->spans, pointer->value) ||
+        !trace_memory(reach->trace, at, pointer->value, &pointer->object)) {
         pointer->state = pointer->value ? POINTER_STRAY : POINTER_NULL;
         return false;
     }
@@ -75,12 +76,17 @@ pointer_list reach_parameters(struct reach *reach, const struct call *kernel, co
         size_t size = value_byte_count(parameter);
         uint64_t *words = allocate(size);
         value_read_bytes(parameter, words, size);
-        enum declared declared = size == sizeof *words && !roles.path[ROLE_EXTRA] ? declared_type(signature, index) : DECLARED_VALUE;
+        enum declared declared = size == sizeof *words && !roles.path[ROLE_EXTRA]
+                                     ? declared_type(signature, index)
+                                     : DECLARED_VALUE;
         for (size_t i = 0; i < size / sizeof *words; i++) {
-            struct pointer pointer = {.value = words[i], .parameter = index, .holder = -1, .offset = i * sizeof *words,
+            struct pointer pointer = {.value = words[i],
+                                      .parameter = index,
+                                      .holder = -1,
+                                      .offset = i * sizeof *words,
                                       .certain = declared == DECLARED_POINTER};
-            if (resolve(reach, at, &pointer) || pointer.certain || looks_like_host_address(words[i]) ||
-                (declared == DECLARED_UNKNOWN && !words[i]))
+            if (resolve(reach, at, &pointer) || pointer.certain ||
+                looks_like_host_address(words[i]) || (declared == DECLARED_UNKNOWN && !words[i]))
                 PUSH(&pointers, pointer);
         }
         free(words);
@@ -88,7 +94,8 @@ pointer_list reach_parameters(struct reach *reach, const struct call *kernel, co
     return pointers;
 }
 
-static void add_globals(struct reach *reach, const struct call *kernel, const struct call *at, pointer_list *pointers)
+static void add_globals(struct reach *reach, const struct call *kernel, const struct call *at,
+                        pointer_list *pointers)
 {
     struct roles roles;
     struct object function;
@@ -99,7 +106,9 @@ static void add_globals(struct reach *reach, const struct call *kernel, const st
     object_list live = trace_live_memory(reach->trace, at, 0, UINT64_MAX);
     EACH (object, &live) {
         if (object->owner && trace_root_owner(reach->trace, *object).id == module)
-            PUSH(pointers, (struct pointer){.value = object->value, .object = *object, .parameter = -1, .holder = -1});
+            PUSH(pointers,
+                 (struct pointer){
+                     .value = object->value, .object = *object, .parameter = -1, .holder = -1});
     }
     free(live.items);
 }
@@ -120,8 +129,8 @@ static void add_stored(pointer_list *pointers, int holder, uint64_t address, str
         PUSH(pointers, pointer);
 }
 
-static void scan_table(struct reach *reach, const struct call *at, int holder, uint64_t address, const uint64_t *words,
-                       size_t count, pointer_list *pointers)
+static void scan_table(struct reach *reach, const struct call *at, int holder, uint64_t address,
+                       const uint64_t *words, size_t count, pointer_list *pointers)
 {
     // A zero counts as a null pointer only in a table that holds nothing but pointers.
     size_t known = 0;
@@ -130,22 +139,26 @@ static void scan_table(struct reach *reach, const struct call *at, int holder, u
         known += spans_hold(&reach->spans, words[i]);
         zeros += !words[i];
     }
-    bool only_pointers = known + zeros == count && (known || pointers->items[holder].object.size == sizeof *words);
+    bool only_pointers =
+        known + zeros == count && (known || pointers->items[holder].object.size == sizeof *words);
     for (size_t i = 0; i < count && pointers->count < MOST_POINTERS; i++) {
         struct pointer pointer = {.value = words[i]};
-        bool suspect = words[i] ? count * sizeof *words <= LARGEST_RECORD && looks_like_host_address(words[i]) : only_pointers;
-        if ((resolve(reach, at, &pointer) || suspect) && address + i * sizeof *words >= pointers->items[holder].value)
+        bool suspect =
+            words[i] ? count * sizeof *words <= LARGEST_RECORD && looks_like_host_address(words[i])
+                     : only_pointers;
+        if ((resolve(reach, at, &pointer) || suspect) &&
+            address + i * sizeof *words >= pointers->items[holder].value)
             add_stored(pointers, holder, address + i * sizeof *words, pointer);
     }
 }
 
-static void scan_upload(struct reach *reach, const struct call *at, int holder, int64_t upload, const struct region *target,
-                        pointer_list *pointers)
+static void scan_upload(struct reach *reach, const struct call *at, int holder, int64_t upload,
+                        const struct region *target, pointer_list *pointers)
 {
     payload_list payloads = trace_payloads(reach->trace, upload);
     EACH (payload, &payloads) {
-        if (payload->role != PAYLOAD_UPLOAD || payload->size > LARGEST_TABLE || payload->size != region_span(target) ||
-            target->address % sizeof(uint64_t))
+        if (payload->role != PAYLOAD_UPLOAD || payload->size > LARGEST_TABLE ||
+            payload->size != region_span(target) || target->address % sizeof(uint64_t))
             continue;
         uint64_t *words = allocate(payload->size);
         size_t size = trace_read_payload(reach->trace, payload, 0, words, payload->size);
@@ -165,20 +178,26 @@ typedef VECTOR(struct write) write_list;
 static write_list find_copies(struct reach *reach, const struct call *at)
 {
     write_list writes = {0};
-    struct cursor *cursor = trace_select(reach->trace, (struct call_filter){
-        .process = at->process, .last = at->id, .kinds = KIND_BIT(KIND_COPY), .driver = true, .backward = true});
+    struct cursor *cursor =
+        trace_select(reach->trace, (struct call_filter){.process = at->process,
+                                                        .last = at->id,
+                                                        .kinds = KIND_BIT(KIND_COPY),
+                                                        .driver = true,
+                                                        .backward = true});
     for (struct call copy; writes.count < COPIES_SEARCHED && cursor_next(cursor, &copy);) {
         struct roles roles;
         struct transfer transfer;
         trace_roles(reach->trace, &copy, &roles);
-        if (!copy.code && transfer_describe(&transfer, &roles) && spans_hold(&reach->spans, transfer.dst.region.address))
+        if (!copy.code && transfer_describe(&transfer, &roles) &&
+            spans_hold(&reach->spans, transfer.dst.region.address))
             PUSH(&writes, (struct write){copy.id, transfer.dst.region});
     }
     cursor_close(cursor);
     return writes;
 }
 
-static void follow_pointer(struct reach *reach, const struct call *at, const write_list *writes, int index, pointer_list *pointers)
+static void follow_pointer(struct reach *reach, const struct call *at, const write_list *writes,
+                           int index, pointer_list *pointers)
 {
     struct pointer pointer = pointers->items[index];
     size_t end = 0;
@@ -197,13 +216,15 @@ static void follow_pointer(struct reach *reach, const struct call *at, const wri
     for (size_t i = end; i-- > 0;) {
         const struct write *write = &writes->items[i];
         bool continues = write->target.address - whole->address < region_span(whole) ||
-                         (pointer.object.size <= LARGEST_TABLE && object_holds(&pointer.object, write->target.address));
+                         (pointer.object.size <= LARGEST_TABLE &&
+                          object_holds(&pointer.object, write->target.address));
         if (continues)
             scan_upload(reach, at, index, write->call, &write->target, pointers);
     }
 }
 
-void reach_follow(struct reach *reach, const struct call *kernel, const struct call *at, pointer_list *pointers)
+void reach_follow(struct reach *reach, const struct call *kernel, const struct call *at,
+                  pointer_list *pointers)
 {
     add_globals(reach, kernel, at, pointers);
     write_list writes = find_copies(reach, at);
@@ -216,7 +237,8 @@ void reach_follow(struct reach *reach, const struct call *kernel, const struct c
     free(writes.items);
 }
 
-void reach_add_stored(struct reach *reach, const struct call *at, struct stored_word word, pointer_list *pointers)
+void reach_add_stored(struct reach *reach, const struct call *at, struct stored_word word,
+                      pointer_list *pointers)
 {
     struct pointer pointer = {.value = word.value};
     for (size_t i = 0; i < pointers->count; i++) {
@@ -229,19 +251,28 @@ void reach_add_stored(struct reach *reach, const struct call *at, struct stored_
     }
 }
 
-id_list reach_writers(struct reach *reach, const struct call *at, uint64_t address, uint64_t size, size_t most)
+id_list reach_writers(struct reach *reach, const struct call *at, uint64_t address, uint64_t size,
+                      size_t most)
 {
     id_list writers = {0};
-    struct cursor *cursor = trace_select(reach->trace, (struct call_filter){
-        .process = at->process, .last = at->id, .kinds = KIND_BIT(KIND_LAUNCH), .driver = true, .backward = true});
+    struct cursor *cursor =
+        trace_select(reach->trace, (struct call_filter){.process = at->process,
+                                                        .last = at->id,
+                                                        .kinds = KIND_BIT(KIND_LAUNCH),
+                                                        .driver = true,
+                                                        .backward = true});
     struct call launch;
-    for (int seen = 0; writers.count < most && seen < LAUNCHES_SEARCHED && cursor_next(cursor, &launch); seen++) {
+    for (int seen = 0;
+         writers.count < most && seen < LAUNCHES_SEARCHED && cursor_next(cursor, &launch); seen++) {
         pointer_list pointers = reach_parameters(reach, &launch, at);
         bool found = false;
         EACH (pointer, &pointers) {
-            // A framework carves many tensors from one allocation, so there the pointer must be near.
-            bool whole = pointer->state == POINTER_LIVE && pointer->value == pointer->object.value && pointer->object.size < 2 * MIB;
-            found |= pointer->value - address < size || (whole && object_holds(&pointer->object, address));
+            // A framework carves many tensors from one allocation, so there the pointer must be
+            // near.
+            bool whole = pointer->state == POINTER_LIVE &&
+                         pointer->value == pointer->object.value && pointer->object.size < 2 * MIB;
+            found |= pointer->value - address < size ||
+                     (whole && object_holds(&pointer->object, address));
         }
         if (found)
             PUSH(&writers, launch.id);

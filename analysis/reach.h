@@ -33,15 +33,20 @@ struct reach {
 struct reach reach_begin(struct trace *trace, int64_t process);
 void reach_end(struct reach *reach);
 
-// The bytes of one of a launch's parameters, or NULL past the last. A buffer in `extra` counts as one.
+// The bytes of one of a launch's parameters, or NULL past the last. A buffer in `extra` counts as
+// one.
 const cJSON *launch_parameter(const cJSON *arguments, const struct roles *roles, int index);
 
 // The pointers in the parameters of `kernel`, a launch or a graph node, as memory was at `at`.
-pointer_list reach_parameters(struct reach *reach, const struct call *kernel, const struct call *at);
+pointer_list reach_parameters(struct reach *reach, const struct call *kernel,
+                              const struct call *at);
 
 // Adds the module's globals, finds the uploads, and adds the pointers that those hold.
-void reach_follow(struct reach *reach, const struct call *kernel, const struct call *at, pointer_list *pointers);
-void reach_add_stored(struct reach *reach, const struct call *at, struct stored_word word, pointer_list *pointers);
+void reach_follow(struct reach *reach, const struct call *kernel, const struct call *at,
+                  pointer_list *pointers);
+void reach_add_stored(struct reach *reach, const struct call *at, struct stored_word word,
+                      pointer_list *pointers);
 
 // The latest launches before `at` that were passed a pointer into the memory at an address.
-id_list reach_writers(struct reach *reach, const struct call *at, uint64_t address, uint64_t size, size_t most);
+id_list reach_writers(struct reach *reach, const struct call *at, uint64_t address, uint64_t size,
+                      size_t most);

@@ -3,12 +3,15 @@
 
 static bool was_recorded(struct inquiry *inquiry, const struct object *event)
 {
-    struct cursor *cursor = earlier_calls(inquiry, (struct call_filter){.first = event->created, .names = "cuEventRecord* cuCtxRecordEvent cuGraphAdd*Node"});
+    struct cursor *cursor = earlier_calls(
+        inquiry, (struct call_filter){.first = event->created,
+                                      .names = "cuEventRecord* cuCtxRecordEvent cuGraphAdd*Node"});
     bool found = false;
     for (struct call call; !found && cursor_next(cursor, &call);) {
         // Graph nodes record events too, so any of them leaves the question open.
         const cJSON *handle = value_at(trace_arguments(inquiry->trace, &call), "hEvent");
-        found = !call.code && (handle ? value_number_at(handle, "") == event->value : call.api->kind == KIND_NODE);
+        found = !call.code && (handle ? value_number_at(handle, "") == event->value
+                                      : call.api->kind == KIND_NODE);
     }
     cursor_close(cursor);
     return found;
@@ -19,7 +22,8 @@ static bool check_timed(struct inquiry *inquiry, const char *argument, const cha
     struct object event;
     struct subject creator;
     uint64_t handle = value_number_at(inquiry->inner.arguments, argument);
-    if (!trace_handle(inquiry->trace, &inquiry->inner.call, OBJECT_EVENT, handle, &event) || !subject_creator(inquiry, &event, &creator))
+    if (!trace_handle(inquiry->trace, &inquiry->inner.call, OBJECT_EVENT, handle, &event) ||
+        !subject_creator(inquiry, &event, &creator))
         return false;
     if (value_number_at(creator.arguments, "Flags") & CU_EVENT_DISABLE_TIMING) {
         conclude(inquiry, "event-untimed", "The %s event was created with timing disabled.", which);
@@ -43,10 +47,15 @@ bool explain_event(struct inquiry *inquiry)
     const cJSON *arguments = inquiry->outer.arguments;
     uint64_t flags = value_number_at(arguments, "Flags") | value_number_at(arguments, "flags");
     bool event = inner_is(inquiry, "*Event*");
-    uint64_t known = event ? CU_EVENT_BLOCKING_SYNC | CU_EVENT_DISABLE_TIMING | CU_EVENT_INTERPROCESS : CU_STREAM_NON_BLOCKING;
+    uint64_t known = event
+                         ? CU_EVENT_BLOCKING_SYNC | CU_EVENT_DISABLE_TIMING | CU_EVENT_INTERPROCESS
+                         : CU_STREAM_NON_BLOCKING;
     if (flags & ~known)
-        return conclude(inquiry, "bad-flags", "flags is 0x%" PRIx64 ", and only the bits of 0x%" PRIx64 " are defined.", flags, known);
+        return conclude(inquiry, "bad-flags",
+                        "flags is 0x%" PRIx64 ", and only the bits of 0x%" PRIx64 " are defined.",
+                        flags, known);
     return event && flags & CU_EVENT_INTERPROCESS && !(flags & CU_EVENT_DISABLE_TIMING) &&
-           conclude(inquiry, "bad-flags", "An interprocess event must also have timing disabled.") &&
+           conclude(inquiry, "bad-flags",
+                    "An interprocess event must also have timing disabled.") &&
            advise(inquiry, "add cudaEventDisableTiming");
 }

@@ -1,4 +1,5 @@
-// A fault of the GPU, as far as the trace alone tells: the launches that were not known to have finished.
+// A fault of the GPU, as far as the trace alone tells: the launches that were not known to have
+// finished.
 #include "analysis/fault.h"
 #include "analysis/graphs.h"
 #include "analysis/inquiry.h"
@@ -12,27 +13,33 @@ struct suspects {
 };
 
 // What a successful call proves to have finished.
-static void note_wait(struct trace *trace, const struct call *call, struct map *finished_streams, bool *all)
+static void note_wait(struct trace *trace, const struct call *call, struct map *finished_streams,
+                      bool *all)
 {
     const struct api *api = call->api;
     struct roles roles;
     trace_roles(trace, call, &roles);
-    bool blocking_readback = api->kind == KIND_COPY && !(api->flags & API_ASYNC) && roles.path[ROLE_DST_HOST];
+    bool blocking_readback =
+        api->kind == KIND_COPY && !(api->flags & API_ASYNC) && roles.path[ROLE_DST_HOST];
     if (api_is(api, "cuCtxSynchronize") || (api_is(api, "cuMemFree") && roles.value[ROLE_ADDRESS]))
         *all = true;
-    else if (blocking_readback || api_is(api, "cuStreamSynchronize") || api_is(api, "cuStreamQuery"))
+    else if (blocking_readback || api_is(api, "cuStreamSynchronize") ||
+             api_is(api, "cuStreamQuery"))
         map_set(finished_streams, api_stream(api, roles.value[ROLE_STREAM]), 1);
 }
 
-static void note_launch(struct trace *trace, const struct call *call, const struct map *finished_streams, struct suspects *suspects)
+static void note_launch(struct trace *trace, const struct call *call,
+                        const struct map *finished_streams, struct suspects *suspects)
 {
     struct roles roles;
     trace_roles(trace, call, &roles);
-    if (map_get(finished_streams, api_stream(call->api, roles.value[ROLE_STREAM])) || graph_capturing(trace, call))
+    if (map_get(finished_streams, api_stream(call->api, roles.value[ROLE_STREAM])) ||
+        graph_capturing(trace, call))
         return;
     suspects->count++;
     EACH (known, &suspects->distinct) {
-        if (known->kernel == call->kernel && trace_location(trace, known) == trace_location(trace, call))
+        if (known->kernel == call->kernel &&
+            trace_location(trace, known) == trace_location(trace, call))
             return;
     }
     if (suspects->distinct.count < MOST_RELATED)
@@ -46,7 +53,8 @@ static struct suspects find_suspects(struct inquiry *inquiry)
     bool all_finished = false;
     struct cursor *cursor = earlier_calls(inquiry, (struct call_filter){.driver = true});
     struct call call;
-    for (int seen = 0; !all_finished && seen < CALLS_SEARCHED && cursor_next(cursor, &call); seen++) {
+    for (int seen = 0; !all_finished && seen < CALLS_SEARCHED && cursor_next(cursor, &call);
+         seen++) {
         if (call.code || call.api->class != CLASS_REPLAYED)
             continue;
         if (call.api->kind == KIND_LAUNCH || call.api->kind == KIND_GRAPH_LAUNCH)
@@ -62,19 +70,24 @@ static struct suspects find_suspects(struct inquiry *inquiry)
 
 static struct diagnosis diagnose_suspect(struct inquiry *inquiry, const struct call *launch)
 {
-    return diagnose_fault(inquiry->trace, &(struct fault){.code = inquiry->code, .launch = trace_outermost(inquiry->trace, launch)});
+    return diagnose_fault(
+        inquiry->trace,
+        &(struct fault){.code = inquiry->code, .launch = trace_outermost(inquiry->trace, launch)});
 }
 
 static void list_suspects(struct inquiry *inquiry, const struct suspects *suspects)
 {
-    conclude(inquiry, "fault-suspects", "A kernel faulted earlier, and this call only reports it: faults are asynchronous.");
+    conclude(inquiry, "fault-suspects",
+             "A kernel faulted earlier, and this call only reports it: faults are asynchronous.");
     if (suspects->count)
-        text_add(&inquiry->diagnosis->message, " The suspects are the %zu launches not known to have finished.", suspects->count);
+        text_add(&inquiry->diagnosis->message,
+                 " The suspects are the %zu launches not known to have finished.", suspects->count);
     for (size_t i = suspects->distinct.count; i-- > 0;) {
         const struct call *launch = &suspects->distinct.items[i];
         relate(inquiry, launch->id, "suspect launched");
         struct diagnosis evidence = diagnose_suspect(inquiry, launch);
-        inquiry->diagnosis->caused_by = evidence.caused_by ? evidence.caused_by : inquiry->diagnosis->caused_by;
+        inquiry->diagnosis->caused_by =
+            evidence.caused_by ? evidence.caused_by : inquiry->diagnosis->caused_by;
         diagnosis_free(&evidence);
     }
     advise(inquiry, "run 'cutrace bisect' on a GPU, which finds the guilty launch");
@@ -89,7 +102,8 @@ bool explain_fault(struct inquiry *inquiry)
         diagnosis_free(inquiry->diagnosis);
         *inquiry->diagnosis = diagnose_suspect(inquiry, &suspects.distinct.items[0]);
         text_add(&inquiry->diagnosis->message,
-                 " Faults are asynchronous, and this is the only launch not known to have finished; 'cutrace bisect' can prove it.");
+                 " Faults are asynchronous, and this is the only launch not known to have "
+                 "finished; 'cutrace bisect' can prove it.");
         relate(inquiry, inquiry->outer.call.id, "reported");
     } else {
         list_suspects(inquiry, &suspects);

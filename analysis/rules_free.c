@@ -21,7 +21,8 @@ static bool check_again(struct inquiry *inquiry, const char *name, uint64_t addr
         object_is_live(&object, inquiry->inner.call.id) || object.value != address ||
         !trace_call(inquiry->trace, object.destroyed, &ending) || ending.api->kind != KIND_FREE)
         return false;
-    conclude(inquiry, "double-free", "%s is an allocation of %" PRIu64 " bytes that was already %s.", name, object.size,
+    conclude(inquiry, "double-free",
+             "%s is an allocation of %" PRIu64 " bytes that was already %s.", name, object.size,
              object.kind == OBJECT_REGISTERED ? "unregistered" : "freed");
     relate_memory(inquiry->diagnosis, inquiry->trace, &object, inquiry->inner.call.id);
     return advise(inquiry, "release it once; two variables may hold the same pointer");
@@ -36,11 +37,14 @@ bool explain_free(struct inquiry *inquiry)
     struct object object;
     if (api->kind != KIND_FREE || !name)
         return false;
-    if (api->memory == OBJECT_REGISTERED && !trace_memory(inquiry->trace, &inquiry->inner.call, address, &object)) {
-        conclude(inquiry, "not-registered", "%s is 0x%" PRIx64 ", which was never registered.", name, address);
+    if (api->memory == OBJECT_REGISTERED &&
+        !trace_memory(inquiry->trace, &inquiry->inner.call, address, &object)) {
+        conclude(inquiry, "not-registered", "%s is 0x%" PRIx64 ", which was never registered.",
+                 name, address);
         return advise(inquiry, "pass the pointer that was given when the memory was registered");
     }
-    if (check_again(inquiry, name, address) || check_device_address(inquiry, name, address, &object))
+    if (check_again(inquiry, name, address) ||
+        check_device_address(inquiry, name, address, &object))
         return true;
 
     const char *right = releaser(object.kind, api->domain);
@@ -49,12 +53,16 @@ bool explain_free(struct inquiry *inquiry)
         return false;
     relate_memory(inquiry->diagnosis, inquiry->trace, &object, inquiry->inner.call.id);
     if (wrong_function) {
-        conclude(inquiry, "free-wrong-function", "%s points into %s%s, which %s does not release.", name,
+        conclude(inquiry, "free-wrong-function", "%s points into %s%s, which %s does not release.",
+                 name,
                  object.kind >= OBJECT_GLOBAL && object.kind != OBJECT_GRAPH_MEMORY ? "a " : "",
                  object_kind_name(object.kind), api->name);
-        return right ? advise(inquiry, "use %s", right) : advise(inquiry, "leave it; it ends with its module");
+        return right ? advise(inquiry, "use %s", right)
+                     : advise(inquiry, "leave it; it ends with its module");
     }
-    conclude(inquiry, "free-interior-pointer", "%s points %" PRIu64 " bytes into an allocation of %" PRIu64 " bytes, not at its start.",
+    conclude(inquiry, "free-interior-pointer",
+             "%s points %" PRIu64 " bytes into an allocation of %" PRIu64
+             " bytes, not at its start.",
              name, address - object.value, object.size);
     return advise(inquiry, "keep the pointer that the allocation returned, and free that");
 }

@@ -45,10 +45,16 @@ void slicer_free(struct slicer *slicer)
 }
 
 static void need_earlier(struct needs *needs, const char *names, int64_t first,
-                         bool (*matters)(struct needs *, const struct call *, const struct object *), const struct object *object)
+                         bool (*matters)(struct needs *, const struct call *,
+                                         const struct object *),
+                         const struct object *object)
 {
-    struct cursor *cursor = trace_select(needs->slicer->trace, (struct call_filter){
-        .process = needs->call.process, .first = first, .last = needs->call.id, .names = names, .backward = true});
+    struct cursor *cursor =
+        trace_select(needs->slicer->trace, (struct call_filter){.process = needs->call.process,
+                                                                .first = first,
+                                                                .last = needs->call.id,
+                                                                .names = names,
+                                                                .backward = true});
     for (struct call earlier; cursor_next(cursor, &earlier);) {
         if (earlier.id < needs->call.id && !earlier.code && matters(needs, &earlier, object))
             PUSH(&needs->calls, earlier.id);
@@ -56,7 +62,8 @@ static void need_earlier(struct needs *needs, const char *names, int64_t first,
     cursor_close(cursor);
 }
 
-static bool grants_access(struct needs *needs, const struct call *call, const struct object *mapping)
+static bool grants_access(struct needs *needs, const struct call *call,
+                          const struct object *mapping)
 {
     struct roles roles;
     trace_roles(needs->slicer->trace, call, &roles);
@@ -64,7 +71,8 @@ static bool grants_access(struct needs *needs, const struct call *call, const st
 }
 
 // The latest setting of each attribute of the kernel.
-static bool sets_attribute(struct needs *needs, const struct call *call, const struct object *unused)
+static bool sets_attribute(struct needs *needs, const struct call *call,
+                           const struct object *unused)
 {
     (void)unused;
     struct trace *trace = needs->slicer->trace;
@@ -95,7 +103,8 @@ static void need_memory(struct needs *needs, uint64_t address)
 {
     struct slicer *slicer = needs->slicer;
     struct object object;
-    if (!spans_hold(&slicer->reach.spans, address) || !trace_memory(slicer->trace, &needs->call, address, &object))
+    if (!spans_hold(&slicer->reach.spans, address) ||
+        !trace_memory(slicer->trace, &needs->call, address, &object))
         return;
     need_object(needs, &object);
     if (object.kind != OBJECT_MAPPING && object.kind != OBJECT_RESERVATION)
@@ -103,10 +112,13 @@ static void need_memory(struct needs *needs, uint64_t address)
     // A buffer may run on over the next mappings of its reservation, unless the call gives a size.
     struct roles roles;
     trace_roles(slicer->trace, &needs->call, &roles);
-    object_list ranges = trace_live_memory(slicer->trace, &needs->call, address, roles_get(&roles, ROLE_SIZE, UINT64_MAX));
+    object_list ranges = trace_live_memory(slicer->trace, &needs->call, address,
+                                           roles_get(&roles, ROLE_SIZE, UINT64_MAX));
     uint64_t end = 0;
     EACH (range, &ranges)
-        end = range->kind == OBJECT_RESERVATION && object_holds(range, address) ? range->value + range->size : end;
+        end = range->kind == OBJECT_RESERVATION && object_holds(range, address)
+                  ? range->value + range->size
+                  : end;
     EACH (range, &ranges) {
         if (range->value < end)
             need_object(needs, range);
@@ -122,7 +134,8 @@ static void need_reference(const struct reference *reference, void *context)
         return;
     if (!reference->handle)
         need_memory(needs, reference->value);
-    else if (trace_handle(needs->slicer->trace, &needs->call, reference->handle, reference->value, &object))
+    else if (trace_handle(needs->slicer->trace, &needs->call, reference->handle, reference->value,
+                          &object))
         need_object(needs, &object);
 }
 
@@ -138,8 +151,10 @@ static void need_parameters(struct needs *needs, const cJSON *arguments, const s
     for (int i = 0; (parameter = launch_parameter(arguments, roles, i)); i++) {
         struct reference reference = {.direction = FIELD_IN};
         value_read_bytes(parameter, &reference.value, sizeof reference.value);
-        static const enum object_kind handles[] = {OBJECT_TEXTURE, OBJECT_SURFACE, OBJECT_CONDITION};
-        for (size_t k = 0; k < LENGTH(handles) && value_byte_count(parameter) == sizeof reference.value; k++) {
+        static const enum object_kind handles[] = {OBJECT_TEXTURE, OBJECT_SURFACE,
+                                                   OBJECT_CONDITION};
+        for (size_t k = 0;
+             k < LENGTH(handles) && value_byte_count(parameter) == sizeof reference.value; k++) {
             reference.handle = handles[k];
             need_reference(&reference, needs);
         }
@@ -154,14 +169,16 @@ static void need_uploaded_pointers(struct needs *needs)
     payload_list payloads = trace_payloads(needs->slicer->trace, needs->call.id);
     EACH (payload, &payloads) {
         bool input = payload->role == PAYLOAD_UPLOAD || payload->role == PAYLOAD_MAPPED;
-        size_t size = input ? trace_read_payload(needs->slicer->trace, payload, 0, words, sizeof words) : 0;
+        size_t size =
+            input ? trace_read_payload(needs->slicer->trace, payload, 0, words, sizeof words) : 0;
         for (size_t i = 0; i < size / sizeof *words; i++)
             need_memory(needs, words[i]);
     }
     free(payloads.items);
 }
 
-// Captured work needs its capture's beginning and end, and the events that fork and join its streams.
+// Captured work needs its capture's beginning and end, and the events that fork and join its
+// streams.
 static void need_capture(struct needs *needs, uint64_t graph)
 {
     struct slicer *slicer = needs->slicer;
@@ -171,8 +188,10 @@ static void need_capture(struct needs *needs, uint64_t graph)
             PUSH(&needs->calls, call->id);
     }
     struct call ending;
-    struct call_filter filter = {.thread = captured.count ? captured.items[0].thread : 0, .first = needs->call.id,
-                                 .last = slicer->last, .names = "cuStreamEndCapture"};
+    struct call_filter filter = {.thread = captured.count ? captured.items[0].thread : 0,
+                                 .first = needs->call.id,
+                                 .last = slicer->last,
+                                 .names = "cuStreamEndCapture"};
     if (captured.count && trace_find(slicer->trace, filter, &ending))
         PUSH(&needs->calls, ending.id);
     free(captured.items);
@@ -193,7 +212,8 @@ static void need_for_driver_call(struct needs *needs)
         need_parameters(needs, arguments, &roles);
     if (call->api->kind == KIND_COPY || call->api->kind == KIND_LAUNCH)
         need_uploaded_pointers(needs);
-    uint64_t graph = api_is(call->api, "cuStreamEndCapture") ? value_number_at(arguments, "phGraph") : graph_capturing(trace, call);
+    uint64_t graph = api_is(call->api, "cuStreamEndCapture") ? value_number_at(arguments, "phGraph")
+                                                             : graph_capturing(trace, call);
     if (graph)
         need_capture(needs, graph);
 }
@@ -201,7 +221,8 @@ static void need_for_driver_call(struct needs *needs)
 bool call_is_set_up(const struct call *outer, const struct call *inner)
 {
     bool lazy = inner->api->kind == KIND_LOAD || inner->api->flags & API_OWNED ||
-                fnmatch("cuCtx*Current", inner->api->name, 0) == 0 || api_is(inner->api, "cuDevicePrimaryCtxRetain");
+                fnmatch("cuCtx*Current", inner->api->name, 0) == 0 ||
+                api_is(inner->api, "cuDevicePrimaryCtxRetain");
     return inner->api->class != CLASS_REPLAYED || (lazy && outer->api->kind != KIND_LOAD);
 }
 
@@ -251,7 +272,8 @@ id_list slice_close(struct slicer *slicer, const id_list *calls)
     id_list pending = {0};
     struct map seen = {0};
     struct call start;
-    if (trace_find(slicer->trace, (struct call_filter){.process = slicer->process, .names = "cuInit"}, &start))
+    if (trace_find(slicer->trace,
+                   (struct call_filter){.process = slicer->process, .names = "cuInit"}, &start))
         PUSH(&pending, start.id);
     EACH (id, calls)
         PUSH(&pending, *id);
@@ -315,10 +337,13 @@ id_list slice_influences(struct slicer *slicer, const id_list *calls, bool every
         if (trace_call(slicer->trace, *id, &call))
             touches(slicer, &call, &memory, true);
     }
-    struct cursor *cursor = trace_select(slicer->trace, (struct call_filter){
-        .process = slicer->process, .last = slicer->last, .driver = true, .backward = true});
+    struct cursor *cursor = trace_select(
+        slicer->trace,
+        (struct call_filter){
+            .process = slicer->process, .last = slicer->last, .driver = true, .backward = true});
     while (cursor_next(cursor, &call)) {
-        if (call.api->class != CLASS_REPLAYED || call.code || !call.returned || (!everything && !influences(slicer, &call, &memory)))
+        if (call.api->class != CLASS_REPLAYED || call.code || !call.returned ||
+            (!everything && !influences(slicer, &call, &memory)))
             continue;
         struct call outer = trace_outermost(slicer->trace, &call);
         int64_t unit = call_is_set_up(&outer, &call) ? call.id : outer.id;
@@ -338,8 +363,8 @@ size_t slice_count_outermost(struct trace *trace, const id_list *calls)
     size_t count = 0;
     struct call call;
     EACH (id, calls) {
-        count += trace_call(trace, *id, &call) &&
-                 !bsearch(&call.parent, calls->items, calls->count, sizeof *calls->items, compare_ids);
+        count += trace_call(trace, *id, &call) && !bsearch(&call.parent, calls->items, calls->count,
+                                                           sizeof *calls->items, compare_ids);
     }
     return count;
 }

@@ -16,8 +16,9 @@ bool call_is_set_up(const struct call *outer, const struct call *inner);
 // The given calls with all that they need, sorted. Set-up comes without its parent.
 id_list slice_close(struct slicer *slicer, const id_list *calls);
 
-// The outermost calls that may have had an effect on the given ones: those that wrote memory that they
-// may touch, and those that order work or change settings. With `everything`, all that have any effect.
+// The outermost calls that may have had an effect on the given ones: those that wrote memory that
+// they may touch, and those that order work or change settings. With `everything`, all that have
+// any effect.
 id_list slice_influences(struct slicer *slicer, const id_list *calls, bool everything);
 
 // The number of calls that would be outermost in a trace of these.

@@ -1,8 +1,8 @@
 // Messages for the user, and allocation that cannot fail.
 //
 // The error convention: a command that cannot go on calls die() with the cause and, where there is
-// one, the remedy. A function whose caller has a choice returns false or NULL. Code that runs inside
-// the traced program uses nothing from this file.
+// one, the remedy. A function whose caller has a choice returns false or NULL. Code that runs
+// inside the traced program uses nothing from this file.
 #pragma once
 
 #include <stddef.h>

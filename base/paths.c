@@ -48,7 +48,11 @@ static char *ask_loader(const char *file)
 static char *search_prefix(const char *prefix, const char *file)
 {
     static const char *const folders[] = {
-        "lib64", "lib", "extras/CUPTI/lib64", "targets/*/lib", "lib/python3*/*-packages/nvidia/*/lib",
+        "lib64",
+        "lib",
+        "extras/CUPTI/lib64",
+        "targets/*/lib",
+        "lib/python3*/*-packages/nvidia/*/lib",
     };
     char *found = NULL;
     for (size_t i = 0; prefix && *prefix && i < LENGTH(folders) && !found; i++) {

@@ -6,22 +6,22 @@
 
 #include "base/fatal.h"
 
-#define VECTOR(type)     \
-    struct {             \
-        type *items;     \
-        size_t count;    \
-        size_t capacity; \
+#define VECTOR(type)                                                                               \
+    struct {                                                                                       \
+        type *items;                                                                               \
+        size_t count;                                                                              \
+        size_t capacity;                                                                           \
     }
 
 // Adds an element, and may move the others.
-#define PUSH(vector, ...)                                                                \
-    ((vector)->items = vector_make_room((vector)->items, (vector)->count,                \
-                                        &(vector)->capacity, sizeof(*(vector)->items)), \
+#define PUSH(vector, ...)                                                                          \
+    ((vector)->items = vector_make_room((vector)->items, (vector)->count, &(vector)->capacity,     \
+                                        sizeof(*(vector)->items)),                                 \
      (vector)->items[(vector)->count++] = (__VA_ARGS__))
 
 // Runs a statement with `name` pointing at each element.
-#define EACH(name, vector)                                   \
-    for (__typeof__(*(vector)->items) *name = (vector)->items; \
+#define EACH(name, vector)                                                                         \
+    for (__typeof__(*(vector)->items) *name = (vector)->items;                                     \
          (name) && (name) < (vector)->items + (vector)->count; (name)++)
 
 typedef VECTOR(int64_t) id_list;

@@ -58,7 +58,8 @@ void addresses_end_context(int64_t context)
     for (struct range *range; (range = ranges_first(&allocations, next, UINT64_MAX - next));) {
         struct allocation *allocation = (struct allocation *)range;
         next = sum(range->start, range->size);
-        if (allocation->context == context && allocation->kind != OBJECT_RESERVATION && allocation->kind != OBJECT_POOLED)
+        if (allocation->context == context && allocation->kind != OBJECT_RESERVATION &&
+            allocation->kind != OBJECT_POOLED)
             addresses_end(allocation);
     }
 }
@@ -72,11 +73,13 @@ static void map_shadow(uint64_t start, uint64_t size)
 {
     uint64_t end = start + smaller(size, LARGEST_SHADOW);
     // One unit more, for a call that writes through an address and does not say how much.
-    for (uint64_t unit = round_down(start, SHADOW_UNIT); unit < end + SHADOW_UNIT; unit += SHADOW_UNIT) {
+    for (uint64_t unit = round_down(start, SHADOW_UNIT); unit < end + SHADOW_UNIT;
+         unit += SHADOW_UNIT) {
         if (map_get(&shadow_units, unit))
             continue;
-        void *mapped = mmap((void *)unit, SHADOW_UNIT, PROT_READ | PROT_WRITE,
-                            MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED_NOREPLACE, -1, 0);
+        void *mapped =
+            mmap((void *)unit, SHADOW_UNIT, PROT_READ | PROT_WRITE,
+                 MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED_NOREPLACE, -1, 0);
         if (mapped != (void *)unit)
             die(STATUS_CANNOT, "cannot map host memory for the replay: %s", strerror(errno));
         madvise(mapped, SHADOW_UNIT, MADV_HUGEPAGE);
@@ -117,7 +120,8 @@ static void patch_word(uint64_t *word)
 
 void addresses_patch(void *bytes, size_t size)
 {
-    for (size_t offset = 0; highest_moved && offset + sizeof(uint64_t) <= size; offset += sizeof(uint64_t)) {
+    for (size_t offset = 0; highest_moved && offset + sizeof(uint64_t) <= size;
+         offset += sizeof(uint64_t)) {
         uint64_t word;
         memcpy(&word, (char *)bytes + offset, sizeof word);
         if (word < lowest_moved || word > highest_moved)
@@ -132,7 +136,8 @@ void addresses_patch_parameter(void *bytes, size_t size)
     addresses_patch(bytes, size);
     uint64_t *words = bytes;
     for (size_t i = 0; has_moved_handles && i < size / sizeof *words; i++) {
-        // Textures and surfaces are small numbers, so only a parameter of their own size is taken for one.
+        // Textures and surfaces are small numbers, so only a parameter of their own size is taken
+        // for one.
         uint64_t actual = map_get(&handles[OBJECT_CONDITION], words[i]);
         if (!actual && size == sizeof *words)
             actual = map_get(&handles[OBJECT_TEXTURE], words[i]);
@@ -149,7 +154,8 @@ int64_t addresses_patched_count(void)
 
 void handles_bind(enum object_kind kind, uint64_t recorded, uint64_t actual)
 {
-    bool in_parameters = kind == OBJECT_TEXTURE || kind == OBJECT_SURFACE || kind == OBJECT_CONDITION;
+    bool in_parameters =
+        kind == OBJECT_TEXTURE || kind == OBJECT_SURFACE || kind == OBJECT_CONDITION;
     if (in_parameters && recorded != actual && map_get(&handles[kind], recorded) != actual) {
         has_moved_handles = true;
         patched_count++;
@@ -160,7 +166,8 @@ void handles_bind(enum object_kind kind, uint64_t recorded, uint64_t actual)
 
 bool handles_translate(enum object_kind kind, uint64_t recorded, uint64_t *actual)
 {
-    bool special = !recorded || (kind == OBJECT_STREAM && recorded <= (uintptr_t)CU_STREAM_PER_THREAD);
+    bool special =
+        !recorded || (kind == OBJECT_STREAM && recorded <= (uintptr_t)CU_STREAM_PER_THREAD);
     *actual = special ? recorded : map_get(&handles[kind], recorded);
     return special || *actual;
 }

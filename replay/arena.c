@@ -28,7 +28,10 @@ bool arena_reserve(struct trace *trace, int64_t process)
     span_list spans = trace_memory_spans(trace, process, PLACED);
     EACH (span, &spans) {
         CUdeviceptr address = 0;
-        reserved = reserved && !driver.cuMemAddressReserve(&address, span->end - span->start, 0, span->start, 0) && address == span->start;
+        reserved =
+            reserved &&
+            !driver.cuMemAddressReserve(&address, span->end - span->start, 0, span->start, 0) &&
+            address == span->start;
     }
     free(spans.items);
     return reserved;
@@ -41,7 +44,8 @@ static CUresult map_block(uint64_t start, uint64_t size, bool host)
         {{CU_MEM_LOCATION_TYPE_HOST_NUMA, 0}, CU_MEM_ACCESS_FLAGS_PROT_READWRITE},
     };
     CUresult result = driver.cuCtxGetDevice(&access[0].location.id);
-    CUmemAllocationProp properties = {.type = CU_MEM_ALLOCATION_TYPE_PINNED, .location = access[host].location};
+    CUmemAllocationProp properties = {.type = CU_MEM_ALLOCATION_TYPE_PINNED,
+                                      .location = access[host].location};
     CUmemGenericAllocationHandle memory;
     if (result || (result = driver.cuMemCreate(&memory, size, &properties, 0)))
         return result;
@@ -76,7 +80,8 @@ CUresult arena_map(uint64_t address, uint64_t size, bool host)
 void arena_release(uint64_t address, uint64_t size)
 {
     uint64_t end = sum(address, size);
-    for (struct block *block; address < end && (block = (struct block *)ranges_first(&blocks, address, end - address));) {
+    for (struct block *block; address < end && (block = (struct block *)ranges_first(
+                                                    &blocks, address, end - address));) {
         address = block->range.start + block->range.size;
         if (--block->users == 0) {
             bool listed = false;

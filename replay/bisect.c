@@ -38,9 +38,12 @@ int64_t bisect_aim_at_code(struct search *search, int code, bool include_handled
     int64_t passed_over = 0;
     search->code = code;
     search->call = 0;
-    struct cursor *cursor = trace_select(search->trace, (struct call_filter){.process = search->process, .outermost = true, .failed = true});
+    struct cursor *cursor = trace_select(
+        search->trace,
+        (struct call_filter){.process = search->process, .outermost = true, .failed = true});
     for (struct call call; !search->call && cursor_next(cursor, &call);) {
-        if (call.api->flags & API_ECHO || (call.code != code && failure_origin(search->trace, &call).code != code))
+        if (call.api->flags & API_ECHO ||
+            (call.code != code && failure_origin(search->trace, &call).code != code))
             continue;
         if (include_handled || failure_judge(search->trace, &call) == VERDICT_UNHANDLED)
             aim(search, &call);
@@ -61,11 +64,13 @@ static int64_t test_prefix(struct search *search, struct job job)
 static int64_t outermost_up_to(struct search *search, int64_t id)
 {
     struct call call;
-    struct call_filter filter = {.process = search->process, .last = id, .outermost = true, .backward = true};
+    struct call_filter filter = {
+        .process = search->process, .last = id, .outermost = true, .backward = true};
     return id > 0 && trace_find(search->trace, filter, &call) ? call.id : 0;
 }
 
-// Runs a failing prefix again. If it ever passes, later verdicts take as many runs as that rate needs.
+// Runs a failing prefix again. If it ever passes, later verdicts take as many runs as that rate
+// needs.
 static void measure_rate(struct search *search, struct bisection *result, int64_t until)
 {
     for (int wanted = RUNS_TO_CONFIRM; result->runs < wanted; result->runs++) {
@@ -79,12 +84,14 @@ static void measure_rate(struct search *search, struct bisection *result, int64_
     }
 }
 
-// Narrows (*passing, failing] down to neighbours. A trial may tell of an earlier failing prefix than its own.
+// Narrows (*passing, failing] down to neighbours. A trial may tell of an earlier failing prefix
+// than its own.
 static int64_t narrow(struct search *search, int64_t *passing, int64_t failing)
 {
     bool asynchronous = api_result_is_sticky(search->code);
     for (int64_t before; (before = outermost_up_to(search, failing - 1)) > *passing;) {
-        int64_t middle = asynchronous ? outermost_up_to(search, *passing + (failing - *passing) / 2) : before;
+        int64_t middle =
+            asynchronous ? outermost_up_to(search, *passing + (failing - *passing) / 2) : before;
         middle = middle > *passing ? middle : before;
         int64_t found = test_prefix(search, (struct job){.until = middle});
         if (found)
@@ -125,13 +132,17 @@ static char *find_assertion(const char *output)
     return format_string("%.*s", (int)strcspn(line, "\n"), line);
 }
 
-static void explain_guilty_launch(struct search *search, struct bisection *result, const struct call *launch)
+static void explain_guilty_launch(struct search *search, struct bisection *result,
+                                  const struct call *launch)
 {
     char *assertion = find_assertion(search->outcome.output);
-    result->needs_overlap = !test_prefix(search, (struct job){.until = launch->id, .barrier = launch->id});
+    result->needs_overlap =
+        !test_prefix(search, (struct job){.until = launch->id, .barrier = launch->id});
     result->stored_count = search->outcome.stored_count;
     memcpy(result->stored, search->outcome.stored, sizeof result->stored);
-    struct fault fault = {search->code, *launch, 0, assertion, result->needs_overlap, result->stored, result->stored_count};
+    struct fault fault = {
+        search->code,        *launch, 0, assertion, result->needs_overlap, result->stored,
+        result->stored_count};
     if (launch->api->kind == KIND_GRAPH_LAUNCH)
         fault.graph_kernel = find_graph_kernel(search, launch->id);
     result->diagnosis = diagnose_fault(search->trace, &fault);
@@ -144,7 +155,8 @@ void bisect_run(struct search *search, struct bisection *result)
     bool asynchronous = api_result_is_sticky(search->code);
     struct job whole = {.until = asynchronous ? 0 : search->call};
     int64_t failing = 0;
-    for (int tries = asynchronous && search->call ? TRIES_TO_REPRODUCE : 1; !failing && result->runs < tries; result->runs++)
+    for (int tries = asynchronous && search->call ? TRIES_TO_REPRODUCE : 1;
+         !failing && result->runs < tries; result->runs++)
         failing = test_prefix(search, whole);
     if (!failing)
         return;
@@ -156,7 +168,8 @@ void bisect_run(struct search *search, struct bisection *result)
     trace_call(search->trace, narrow(search, &result->passing, failing), &call);
     // The search may have come to this call without ever ending a prefix there.
     if (call.id != whole.until && !test_prefix(search, (struct job){.until = call.id}))
-        die(STATUS_DIFFERENT, "the fault comes and goes too much to be pinned on one call. Try again with --repeat 20");
+        die(STATUS_DIFFERENT, "the fault comes and goes too much to be pinned on one call. Try "
+                              "again with --repeat 20");
     if (asynchronous) {
         explain_guilty_launch(search, result, &call);
     } else if (call.code) {
@@ -164,6 +177,7 @@ void bisect_run(struct search *search, struct bisection *result)
     } else {
         call.code = search->code;
         result->diagnosis = (struct diagnosis){.call = call, .kind = "fails-in-replay-only"};
-        text_add(&result->diagnosis.message, "It fails in the replay, and succeeded in the recording.");
+        text_add(&result->diagnosis.message,
+                 "It fails in the replay, and succeeded in the recording.");
     }
 }

@@ -8,15 +8,17 @@ static _Noreturn void refuse(const char *edit, const char *reason)
     die(STATUS_BAD_INPUT, "--set %s: %s", edit, reason);
 }
 
-static uint64_t parse_integer(const char *edit, const char *text, const struct api_type *type, size_t size)
+static uint64_t parse_integer(const char *edit, const char *text, const struct api_type *type,
+                              size_t size)
 {
     uint64_t number;
     cJSON *string = cJSON_CreateString(strcmp(text, "NULL") == 0 ? "0" : text);
     bool valid = value_scalar(string, type, &number);
     cJSON_Delete(string);
     if (!valid)
-        refuse(edit, type && type->kind == TYPE_ENUM ? "the value is not a number or a name of this argument's enum"
-                                                     : "the value is not a decimal or 0x number");
+        refuse(edit, type && type->kind == TYPE_ENUM
+                         ? "the value is not a number or a name of this argument's enum"
+                         : "the value is not a decimal or 0x number");
     uint64_t high = size < sizeof number ? number >> (8 * size - 1) : 0;
     bool fits = high <= 1 || (text[0] == '-' && high == UINT64_MAX >> (8 * size - 1));
     if (!fits)
@@ -35,10 +37,12 @@ static cJSON *parse_parameter(const char *edit, const char *text, size_t size)
         return value_from_bytes(&(uint64_t){parse_integer(edit, text, NULL, size)}, size);
     if (size != sizeof(float) && size != sizeof(double))
         refuse(edit, "a fraction needs a kernel parameter of 4 or 8 bytes");
-    return size == sizeof(float) ? value_from_bytes(&(float){(float)real}, size) : value_from_bytes(&real, size);
+    return size == sizeof(float) ? value_from_bytes(&(float){(float)real}, size)
+                                 : value_from_bytes(&real, size);
 }
 
-static cJSON *parse_value(const char *edit, const char *text, const struct api_type *type, const cJSON *old)
+static cJSON *parse_value(const char *edit, const char *text, const struct api_type *type,
+                          const cJSON *old)
 {
     char *end;
     if (type->kind == TYPE_PARAMETERS && cJSON_IsString(old))
@@ -63,15 +67,16 @@ static _Noreturn void refuse_name(const char *edit, const struct call *call, con
     struct text names = {0};
     for (const cJSON *member = arguments->child; member; member = member->next)
         text_add(&names, "%s%s", names.length ? ", " : "", member->string);
-    die(STATUS_BAD_INPUT, "--set %s: call %" PRId64 ", %s, has no such argument. It has: %s", edit, call->id,
-        call->api->name, names.length ? names.data : "none");
+    die(STATUS_BAD_INPUT, "--set %s: call %" PRId64 ", %s, has no such argument. It has: %s", edit,
+        call->id, call->api->name, names.length ? names.data : "none");
 }
 
 static bool is_output(const struct api *api, const char *path)
 {
     for (uint32_t i = 0; i < api->parameters->count; i++) {
         const struct api_field *field = &api->parameters->fields[i];
-        if (strlen(field->name) == strcspn(path, ".") && strncmp(field->name, path, strlen(field->name)) == 0)
+        if (strlen(field->name) == strcspn(path, ".") &&
+            strncmp(field->name, path, strlen(field->name)) == 0)
             return !(field->flags & FIELD_IN);
     }
     return false;

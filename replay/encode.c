@@ -14,7 +14,8 @@ struct encoding {
     const struct translator *translator;
 };
 
-static void encode(const struct encoding *encoding, const struct api_type *type, const cJSON *value, char *at, uint64_t count);
+static void encode(const struct encoding *encoding, const struct api_type *type, const cJSON *value,
+                   char *at, uint64_t count);
 
 static void *take(struct encoder *encoder, uint64_t size)
 {
@@ -51,17 +52,22 @@ void encoder_free(struct encoder *encoder)
     free(encoder->blocks.items);
 }
 
-// Members are nearly always in the order of the fields, so the search starts after the last one found.
+// Members are nearly always in the order of the fields, so the search starts after the last one
+// found.
 static const cJSON *find_member(const cJSON *object, const cJSON **next, const char *name)
 {
-    const cJSON *member = *next && (*next)->string && strcmp((*next)->string, name) == 0 ? *next : value_at(object, name);
+    const cJSON *member = *next && (*next)->string && strcmp((*next)->string, name) == 0
+                              ? *next
+                              : value_at(object, name);
     *next = member ? member->next : *next;
     return member;
 }
 
-static uint64_t count_of(const struct api_type *type, const struct api_field *field, const cJSON *object)
+static uint64_t count_of(const struct api_type *type, const struct api_field *field,
+                         const cJSON *object)
 {
-    return field->count_field < 0 ? 1 : value_number_at(object, type->fields[field->count_field].name);
+    return field->count_field < 0 ? 1
+                                  : value_number_at(object, type->fields[field->count_field].name);
 }
 
 static void *encode_parameter(const struct encoding *encoding, const cJSON *value)
@@ -87,18 +93,22 @@ static void *encode_extra(const struct encoding *encoding, const cJSON *buffer)
 {
     size_t *size = take(encoding->encoder, sizeof *size);
     *size = value_byte_count(buffer);
-    void *list[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, encode_parameter(encoding, buffer), CU_LAUNCH_PARAM_BUFFER_SIZE, size, CU_LAUNCH_PARAM_END};
+    void *list[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, encode_parameter(encoding, buffer),
+                    CU_LAUNCH_PARAM_BUFFER_SIZE, size, CU_LAUNCH_PARAM_END};
     return memcpy(take(encoding->encoder, sizeof list), list, sizeof list);
 }
 
-static void encode_elements(const struct encoding *encoding, const struct api_type *element, const cJSON *list, char *at, uint64_t size)
+static void encode_elements(const struct encoding *encoding, const struct api_type *element,
+                            const cJSON *list, char *at, uint64_t size)
 {
     uint64_t offset = 0;
-    for (const cJSON *item = list->child; item && offset + element->size <= size; item = item->next, offset += element->size)
+    for (const cJSON *item = list->child; item && offset + element->size <= size;
+         item = item->next, offset += element->size)
         encode(encoding, element, item, at + offset, 1);
 }
 
-static void *encode_target(const struct encoding *encoding, const struct api_type *type, const cJSON *value, uint64_t count)
+static void *encode_target(const struct encoding *encoding, const struct api_type *type,
+                           const cJSON *value, uint64_t count)
 {
     if (type->kind == TYPE_PARAMETERS)
         return encode_parameters(encoding, value);
@@ -108,7 +118,9 @@ static void *encode_target(const struct encoding *encoding, const struct api_typ
         return cJSON_IsString(value) ? value->valuestring : "";
     const struct api_type *element = type->element;
     bool list = cJSON_IsArray(value) && element->kind != TYPE_POINTER;
-    uint64_t size = smaller(product(larger(count, list ? cJSON_GetArraySize(value) : 1), element->size), LARGEST_BUFFER);
+    uint64_t size =
+        smaller(product(larger(count, list ? cJSON_GetArraySize(value) : 1), element->size),
+                LARGEST_BUFFER);
     char *target = take(encoding->encoder, size);
     if (list)
         encode_elements(encoding, element, value, target, size);
@@ -117,10 +129,12 @@ static void *encode_target(const struct encoding *encoding, const struct api_typ
     return target;
 }
 
-static void encode_fields(const struct encoding *encoding, const struct api_type *type, const cJSON *object, char *record)
+static void encode_fields(const struct encoding *encoding, const struct api_type *type,
+                          const cJSON *object, char *record)
 {
     const cJSON *next = object->child;
-    for (const struct api_field *field = type->fields; field < type->fields + type->count; field++) {
+    for (const struct api_field *field = type->fields; field < type->fields + type->count;
+         field++) {
         const cJSON *member = find_member(object, &next, field->name);
         const struct api_type *kind = field->type;
         if (!member || cJSON_IsNull(member))
@@ -129,15 +143,20 @@ static void encode_fields(const struct encoding *encoding, const struct api_type
             encode(encoding, kind, member, record + field->offset, count_of(type, field, object));
         else if (kind->kind == TYPE_POINTER || kind->kind == TYPE_STRING)
             native_store(kind, record + field->offset,
-                         (uintptr_t)take(encoding->encoder, product(larger(count_of(type, field, object), 1), kind->element ? kind->element->size : 1)));
+                         (uintptr_t)take(encoding->encoder,
+                                         product(larger(count_of(type, field, object), 1),
+                                                 kind->element ? kind->element->size : 1)));
     }
 }
 
-static uint64_t encode_scalar(const struct translator *translator, const struct api_type *type, const cJSON *value)
+static uint64_t encode_scalar(const struct translator *translator, const struct api_type *type,
+                              const cJSON *value)
 {
     uint64_t number;
     if (!value_scalar(value, type, &number))
-        die(STATUS_CANNOT, "the trace has a value for a %s that this build of cutrace does not know. Build cutrace with a newer CUDA toolkit",
+        die(STATUS_CANNOT,
+            "the trace has a value for a %s that this build of cutrace does not know. Build "
+            "cutrace with a newer CUDA toolkit",
             type->spelling);
     if (type->kind == TYPE_ADDRESS)
         return translator->address(translator->context, number);
@@ -153,7 +172,8 @@ static void encode_float(const struct api_type *type, const cJSON *value, char *
     memcpy(at, type->size == sizeof wide ? (void *)&wide : (void *)&narrow, type->size);
 }
 
-static void encode(const struct encoding *encoding, const struct api_type *type, const cJSON *value, char *at, uint64_t count)
+static void encode(const struct encoding *encoding, const struct api_type *type, const cJSON *value,
+                   char *at, uint64_t count)
 {
     if (type->kind == TYPE_FLOAT)
         encode_float(type, value, at);
@@ -169,27 +189,34 @@ static void encode(const struct encoding *encoding, const struct api_type *type,
         native_store(type, at, (uintptr_t)encode_target(encoding, type, value, count));
 }
 
-void *encode_call(struct encoder *encoder, const struct translator *translator, const struct api *api, const cJSON *arguments)
+void *encode_call(struct encoder *encoder, const struct translator *translator,
+                  const struct api *api, const cJSON *arguments)
 {
     char *parameters = take(encoder, api->parameters ? api->parameters->size : 0);
     if (api->parameters)
-        encode_fields(&(struct encoding){encoder, translator}, api->parameters, arguments, parameters);
+        encode_fields(&(struct encoding){encoder, translator}, api->parameters, arguments,
+                      parameters);
     return parameters;
 }
 
-static void bind_value(const struct translator *translator, const struct api_type *type, const cJSON *value, const char *at);
+static void bind_value(const struct translator *translator, const struct api_type *type,
+                       const cJSON *value, const char *at);
 
-static void bind_fields(const struct translator *translator, const struct api_type *type, const cJSON *object, const char *record, bool outputs_only)
+static void bind_fields(const struct translator *translator, const struct api_type *type,
+                        const cJSON *object, const char *record, bool outputs_only)
 {
-    for (const struct api_field *field = type->fields; field < type->fields + type->count; field++) {
+    for (const struct api_field *field = type->fields; field < type->fields + type->count;
+         field++) {
         if (outputs_only && !(field->flags & FIELD_OUT))
             continue;
         const cJSON *member = value_at(object, field->name);
         // The driver may have filled in fewer elements than it did in the recording.
-        if (member && field->count_field >= 0 && type->fields[field->count_field].type->kind == TYPE_POINTER) {
+        if (member && field->count_field >= 0 &&
+            type->fields[field->count_field].type->kind == TYPE_POINTER) {
             const struct api_field *counter = &type->fields[field->count_field];
             const void *count = (const void *)native_load(counter->type, record + counter->offset);
-            if (!count || native_load(counter->type->element, count) < (uint64_t)cJSON_GetArraySize(member))
+            if (!count ||
+                native_load(counter->type->element, count) < (uint64_t)cJSON_GetArraySize(member))
                 continue;
         }
         if (member)
@@ -197,7 +224,8 @@ static void bind_fields(const struct translator *translator, const struct api_ty
     }
 }
 
-static void bind_value(const struct translator *translator, const struct api_type *type, const cJSON *value, const char *at)
+static void bind_value(const struct translator *translator, const struct api_type *type,
+                       const cJSON *value, const char *at)
 {
     uint64_t recorded;
     const char *target = type->kind == TYPE_POINTER ? (const char *)native_load(type, at) : NULL;
@@ -206,14 +234,16 @@ static void bind_value(const struct translator *translator, const struct api_typ
     } else if (type->fields && cJSON_IsObject(value)) {
         bind_fields(translator, type, value, at, false);
     } else if (target && cJSON_IsArray(value) && type->element->kind != TYPE_POINTER) {
-        for (const cJSON *item = value->child; item; item = item->next, target += type->element->size)
+        for (const cJSON *item = value->child; item;
+             item = item->next, target += type->element->size)
             bind_value(translator, type->element, item, target);
     } else if (target) {
         bind_value(translator, type->element, value, target);
     }
 }
 
-void encode_bind_outputs(const struct translator *translator, const struct api *api, const cJSON *arguments, const void *parameters)
+void encode_bind_outputs(const struct translator *translator, const struct api *api,
+                         const cJSON *arguments, const void *parameters)
 {
     if (api->parameters)
         bind_fields(translator, api->parameters, arguments, parameters, true);

@@ -22,9 +22,11 @@ struct encoder {
 };
 
 // The result lasts until the next encoder_reset().
-void *encode_call(struct encoder *encoder, const struct translator *translator, const struct api *api, const cJSON *arguments);
+void *encode_call(struct encoder *encoder, const struct translator *translator,
+                  const struct api *api, const cJSON *arguments);
 void encoder_reset(struct encoder *encoder);
 void encoder_free(struct encoder *encoder);
 
 // After a call has succeeded, pairs each recorded handle among its outputs with the actual one.
-void encode_bind_outputs(const struct translator *translator, const struct api *api, const cJSON *arguments, const void *parameters);
+void encode_bind_outputs(const struct translator *translator, const struct api *api,
+                         const cJSON *arguments, const void *parameters);

@@ -8,6 +8,7 @@
 #include "base/numbers.h"
 #include "replay/addresses.h"
 #include "replay/edits.h"
+#include "replay/feed.h"
 #include "replay/graph_nodes.h"
 #include "replay/host_data.h"
 #include "replay/inspect.h"
@@ -22,7 +23,7 @@ struct strand {
 
 struct run {
     struct engine engine;
-    struct cursor *cursor;
+    struct feed *feed;
     struct call next;
     bool has_next;
     bool stopped;
@@ -53,7 +54,8 @@ void engine_refuse(struct engine *engine, const char *format, ...)
 
 static bool is_selected(const struct job *job, int64_t id)
 {
-    return !job->selection || bsearch(&id, job->selection->items, job->selection->count, sizeof id, compare_ids);
+    return !job->selection ||
+           bsearch(&id, job->selection->items, job->selection->count, sizeof id, compare_ids);
 }
 
 static struct strand *strand_of(struct run *run, int64_t thread)
@@ -110,7 +112,8 @@ static void note_failure(struct run *run, int64_t call, int code)
 static void judge(struct run *run, const struct call *outer, const struct call *call, int result)
 {
     struct outcome *outcome = run->engine.outcome;
-    // Whether work has finished, and which call is the first to report a fault, are matters of timing.
+    // Whether work has finished, and which call is the first to report a fault, are matters of
+    // timing.
     bool timing = (call->code == CUDA_ERROR_NOT_READY && !result) || api_result_is_sticky(result);
     if (result != call->code && !timing && !outcome->differing_results++) {
         outcome->first_result.call = outer->id;
@@ -119,7 +122,8 @@ static void judge(struct run *run, const struct call *outer, const struct call *
     }
     // Healthy programs probe by the thousand, so only the probe that ends a prefix is noted.
     bool probe = call->api->flags & API_PROBE && outer->id != run->engine.job->until;
-    bool absorbed = result == call->code && (!outer->code || probe) && !api_result_is_sticky(result);
+    bool absorbed =
+        result == call->code && (!outer->code || probe) && !api_result_is_sticky(result);
     if (result && result != CUDA_ERROR_NOT_READY && !absorbed)
         note_failure(run, outer->id, result);
     // What follows would only fail for want of what this call should have done.
@@ -130,7 +134,8 @@ static void judge(struct run *run, const struct call *outer, const struct call *
 static void track_capture(struct run *run, const struct step *step, int result)
 {
     const struct api *api = step->call->api;
-    if (api->kind != KIND_OTHER || api->class != CLASS_REPLAYED || fnmatch("cu*Stream[BE]*Capture*", api->name, 0) != 0)
+    if (api->kind != KIND_OTHER || api->class != CLASS_REPLAYED ||
+        fnmatch("cu*Stream[BE]*Capture*", api->name, 0) != 0)
         return;
     struct strand *strand = strand_of(run, step->call->thread);
     struct roles roles;
@@ -142,7 +147,8 @@ static void track_capture(struct run *run, const struct step *step, int result)
         return;
     }
     struct map_entry entry;
-    for (size_t position = 0; fnmatch("*End*", api->name, 0) == 0 && map_next(&run->strands, &position, &entry);) {
+    for (size_t position = 0;
+         fnmatch("*End*", api->name, 0) == 0 && map_next(&run->strands, &position, &entry);) {
         strand = (struct strand *)entry.value;
         for (size_t i = strand->capturing.count; i-- > 0;) {
             if (strand->capturing.items[i] == stream) {
@@ -175,20 +181,28 @@ static void issue(struct run *run, const struct call *outer, struct step *step)
     if (engine->job->isolate_graph && api_is(api, "cuGraphDestroy"))
         return;
     enter_context(engine, call);
-    if (engine->job->isolate_graph && api->kind == KIND_GRAPH_LAUNCH && outer->id == engine->job->until)
+    if (engine->job->isolate_graph && api->kind == KIND_GRAPH_LAUNCH &&
+        outer->id == engine->job->until)
         graph_nodes_isolate(step);
-    // A call that met a fault never got to its own work. What it asked the driver was whether there is one.
+    // A call that met a fault never got to its own work. What it asked the driver was whether there
+    // is one.
     int result = api_result_is_sticky(call->code) ? synchronize(engine) : step_issue(step);
     track_capture(run, step, result);
     judge(run, outer, call, result);
 }
 
-static void replay_call(struct run *run, const struct call *outer, const struct call *call, const struct call *replaced)
+static void replay_call(struct run *run, const struct call *outer, const struct call *call,
+                        const struct call *replaced)
 {
     struct engine *engine = &run->engine;
     cJSON *edited = edits_apply(engine->trace, &engine->job->edits, call);
-    struct step step = {engine, call, edited ? edited : trace_arguments(engine->trace, call), edited != NULL, replaced,
-                        take_payloads(engine, replaced ? replaced : call, call == &run->next && !replaced)};
+    struct step step = {
+        engine,
+        call,
+        edited ? edited : trace_arguments(engine->trace, call),
+        edited != NULL,
+        replaced,
+        take_payloads(engine, replaced ? replaced : call, call == &run->next && !replaced)};
     issue(run, outer, &step);
     free(step.payloads.items);
     cJSON_Delete(edited);
@@ -242,7 +256,8 @@ static void begin_outermost(struct run *run, struct strand *strand, const struct
 
 static void wait_for_host_calls(struct run *run, int64_t id)
 {
-    for (; run->next_wait && run->next_wait <= id; run->next_wait = trace_next_wait(run->engine.trace, run->next_wait)) {
+    for (; run->next_wait && run->next_wait <= id;
+         run->next_wait = trace_next_wait(run->engine.trace, run->next_wait)) {
         id_list calls = trace_waits(run->engine.trace, run->next_wait);
         EACH (call, &calls)
             host_data_wait(*call);
@@ -288,7 +303,7 @@ static int64_t next_thread(void *context)
     const struct job *job = run->engine.job;
     int64_t last = job->until ? (int64_t)larger(job->until, run->last_nested) : INT64_MAX;
     while (!run->stopped && !run->has_next) {
-        run->stopped = !cursor_next(run->cursor, &run->next) || run->next.id > last;
+        run->stopped = !feed_next(run->feed, &run->next) || run->next.id > last;
         run->has_next = !run->stopped && is_wanted(run, &run->next);
     }
     if (!run->stopped && run->next.thread < 1)
@@ -325,7 +340,9 @@ static void start_driver(struct outcome *outcome)
     if (!result && (driver.cuDeviceGetCount(&count) || !count))
         result = CUDA_ERROR_NO_DEVICE;
     if (result)
-        die(STATUS_CANNOT, "a replay needs a GPU, but the driver found none (%s). Check nvidia-smi and CUDA_VISIBLE_DEVICES",
+        die(STATUS_CANNOT,
+            "a replay needs a GPU, but the driver found none (%s). Check nvidia-smi and "
+            "CUDA_VISIBLE_DEVICES",
             api_result_name(DOMAIN_DRIVER, result));
     driver.cuDeviceGetName(outcome->device, sizeof outcome->device, 0);
     driver.cuDriverGetVersion(&outcome->driver_version);
@@ -337,10 +354,12 @@ void engine_run(struct trace *trace, const struct job *job, struct outcome *outc
     // Static, so that a leak checker finds what the process keeps until it exits.
     static struct run run;
     run = (struct run){
-        .engine = {.trace = trace, .job = job, .outcome = outcome,
+        .engine = {.trace = trace,
+                   .job = job,
+                   .outcome = outcome,
                    .sliced = job->selection || trace_number(trace, "reduced from"),
                    .next_payload = trace_next_payload(trace, 0)},
-        .cursor = trace_select(trace, (struct call_filter){.process = job->process}),
+        .feed = feed_start(trace, job->process),
         .next_wait = trace_next_wait(trace, 0),
     };
     turns_run(&(struct turns_script){next_thread, perform, has_more, leave, &run});

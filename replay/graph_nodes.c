@@ -15,7 +15,8 @@ static CUgraphNode node_of(const struct step *step, const struct roles *roles)
 {
     uint64_t node = 0;
     if (step->call->api->kind == KIND_NODE) {
-        uint64_t recorded = value_number_at(step->arguments, "phGraphNode") | value_number_at(step->arguments, "hNode");
+        uint64_t recorded = value_number_at(step->arguments, "phGraphNode") |
+                            value_number_at(step->arguments, "hNode");
         handles_translate(OBJECT_NODE, recorded, &node);
         return (CUgraphNode)node;
     }
@@ -51,7 +52,8 @@ void graph_nodes_isolate(const struct step *step)
     EACH (kernel, &nodes) {
         // The driver refuses the nodes of other graphs.
         unsigned enabled = 0;
-        if (driver.cuGraphNodeGetEnabled((CUgraphExec)executable, kernel->node, &enabled) || !enabled)
+        if (driver.cuGraphNodeGetEnabled((CUgraphExec)executable, kernel->node, &enabled) ||
+            !enabled)
             continue;
         if (outcome->graph_kernel_count++ < step->engine->job->graph_kernels)
             outcome->graph_kernel = kernel->call;

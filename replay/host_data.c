@@ -26,12 +26,13 @@ struct comparison {
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct delivery *of_host_nodes; // for the graphs that are running
+static struct delivery *of_host_nodes;    // for the graphs that are running
 static VECTOR(struct delivery *) offered; // by the current call
 static atomic_uint_least64_t bytes_queued;
 static struct map host_calls; // a call to an event just after it
 
-static void move_rows(const struct region *region, uint64_t offset, char *packed, uint64_t size, bool into_region)
+static void move_rows(const struct region *region, uint64_t offset, char *packed, uint64_t size,
+                      bool into_region)
 {
     for (uint64_t done = 0, run; done < size; done += run) {
         char *address = (char *)region_locate(region, offset + done, &run);
@@ -97,13 +98,15 @@ static void compare(void *argument)
         uint64_t size = smaller(CHUNK_SIZE, region_bytes(region) - offset);
         if (packed)
             move_rows(region, offset, packed, size, false);
-        digest_extend(&digest, digest_bytes(packed ? packed : (char *)region->address + offset, size));
+        digest_extend(&digest,
+                      digest_bytes(packed ? packed : (char *)region->address + offset, size));
     }
     struct outcome *outcome = comparison->outcome;
     pthread_mutex_lock(&lock);
     if (digest_equal(digest, comparison->payload.digest)) {
         outcome->equal_readbacks++;
-    } else if (!outcome->different_readbacks++ || comparison->payload.call < outcome->first_readback.call) {
+    } else if (!outcome->different_readbacks++ ||
+               comparison->payload.call < outcome->first_readback.call) {
         outcome->first_readback.call = comparison->payload.call;
         outcome->first_readback.digest = digest;
     }
@@ -113,20 +116,23 @@ static void compare(void *argument)
 }
 
 // Where a payload lies in this process. Returns false unless that is memory which the host can use.
-static bool locate(const struct step *step, const struct payload *payload, struct region *region, bool *pageable)
+static bool locate(const struct step *step, const struct payload *payload, struct region *region,
+                   bool *pageable)
 {
     *region = region_of(payload->address, payload->size);
     struct call copy;
     struct roles roles;
     struct transfer transfer;
-    if (payload->role <= PAYLOAD_READBACK && trace_call(step->engine->trace, payload->call, &copy) && copy.api->kind == KIND_COPY) {
+    if (payload->role <= PAYLOAD_READBACK &&
+        trace_call(step->engine->trace, payload->call, &copy) && copy.api->kind == KIND_COPY) {
         trace_roles(step->engine->trace, &copy, &roles);
         if (transfer_describe(&transfer, &roles))
             *region = payload->role == PAYLOAD_UPLOAD ? transfer.src.region : transfer.dst.region;
     }
     const struct allocation *allocation = addresses_find(region->address);
     *pageable = !allocation || (allocation->kind == OBJECT_REGISTERED && !allocation->live);
-    if (!*pageable && allocation->kind != OBJECT_RESERVATION && allocation->kind != OBJECT_REGISTERED) {
+    if (!*pageable && allocation->kind != OBJECT_RESERVATION &&
+        allocation->kind != OBJECT_REGISTERED) {
         uint64_t room = allocation->range.size - (region->address - allocation->range.start);
         if (!allocation->live || !object_kind_is_host_visible(allocation->kind))
             return false;
@@ -140,11 +146,14 @@ static bool locate(const struct step *step, const struct payload *payload, struc
 static void warn_of_missing_data(struct engine *engine, int64_t call)
 {
     if (!engine->data_missing)
-        warn("the trace lacks data that call %" PRId64 " uploads; using zeros, and comparing no readbacks from here on", call);
+        warn("the trace lacks data that call %" PRId64
+             " uploads; using zeros, and comparing no readbacks from here on",
+             call);
     engine->data_missing = true;
 }
 
-static void read_payload(struct engine *engine, const struct payload *payload, char *bytes, uint64_t size)
+static void read_payload(struct engine *engine, const struct payload *payload, char *bytes,
+                         uint64_t size)
 {
     size_t stored = trace_read_payload(engine->trace, payload, 0, bytes, size);
     memset(bytes + stored, 0, size - stored);
@@ -153,7 +162,8 @@ static void read_payload(struct engine *engine, const struct payload *payload, c
     addresses_patch(bytes, stored);
 }
 
-static struct delivery *prepare_delivery(struct engine *engine, const struct payload *payload, const struct region *region)
+static struct delivery *prepare_delivery(struct engine *engine, const struct payload *payload,
+                                         const struct region *region)
 {
     struct delivery *delivery = reallocate(NULL, sum(sizeof *delivery, region_bytes(region)));
     *delivery = (struct delivery){.region = *region};
@@ -169,9 +179,11 @@ static void upload(struct step *step, const struct payload *payload, CUstream st
     if (!locate(step, payload, &region, &pageable))
         return;
     const struct api *api = step->call->api;
-    bool at_once = api->kind == KIND_COPY && (pageable || step->call->code || !(api->flags & API_ASYNC));
+    bool at_once =
+        api->kind == KIND_COPY && (pageable || step->call->code || !(api->flags & API_ASYNC));
     // A blocking copy from pinned memory would wait for its stream anyway.
-    if ((at_once && !pageable && !step->call->code) || (!at_once && bytes_queued > MOST_BYTES_QUEUED))
+    if ((at_once && !pageable && !step->call->code) ||
+        (!at_once && bytes_queued > MOST_BYTES_QUEUED))
         driver.cuStreamSynchronize(stream);
     if (at_once && region_span(&region) == region_bytes(&region)) {
         read_payload(step->engine, payload, (char *)region.address, region_bytes(&region));
@@ -181,7 +193,8 @@ static void upload(struct step *step, const struct payload *payload, CUstream st
     bool for_host_nodes = payload->role == PAYLOAD_MAPPED_AFTER;
     if (at_once)
         deliver(delivery);
-    else if (driver.cuLaunchHostFunc(stream, for_host_nodes ? offer_to_host_nodes : deliver, delivery))
+    else if (driver.cuLaunchHostFunc(stream, for_host_nodes ? offer_to_host_nodes : deliver,
+                                     delivery))
         free_delivery(delivery);
     else if (for_host_nodes)
         PUSH(&offered, delivery);
@@ -200,13 +213,17 @@ static void clear_unrecorded(struct step *step, const struct transfer_side *sour
     EACH (payload, &step->payloads) {
         struct region region;
         bool pageable;
-        if (payload->role != PAYLOAD_READBACK && payload->address == source->region.address && locate(step, payload, &region, &pageable))
+        if (payload->role != PAYLOAD_READBACK && payload->address == source->region.address &&
+            locate(step, payload, &region, &pageable))
             end += region_span(&region);
     }
-    if (source->space == SPACE_HOST && end < sum(source->region.address, region_span(&source->region)))
+    if (source->space == SPACE_HOST &&
+        end < sum(source->region.address, region_span(&source->region)))
         warn_of_missing_data(step->engine, step->call->id);
-    if (is_pageable(source) && source->base >= 64 * KIB && region_span(&source->region) <= MOST_BYTES_QUEUED)
-        memset((void *)addresses_translate(source->region.address, region_span(&source->region)), 0, region_span(&source->region));
+    if (is_pageable(source) && source->base >= 64 * KIB &&
+        region_span(&source->region) <= MOST_BYTES_QUEUED)
+        memset((void *)addresses_translate(source->region.address, region_span(&source->region)), 0,
+               region_span(&source->region));
 }
 
 void host_data_before(struct step *step, const struct roles *roles)
@@ -233,7 +250,8 @@ static void check_readback(struct step *step, const struct payload *payload, CUs
     struct engine *engine = step->engine;
     struct comparison comparison = {engine->outcome, *payload, {0}};
     bool pageable;
-    if (!engine->job->compare_readbacks || step->edited || engine->data_missing || !locate(step, payload, &comparison.region, &pageable)) {
+    if (!engine->job->compare_readbacks || step->edited || engine->data_missing ||
+        !locate(step, payload, &comparison.region, &pageable)) {
         engine->outcome->unchecked_readbacks++;
         return;
     }
@@ -248,7 +266,8 @@ static void check_readback(struct step *step, const struct payload *payload, CUs
 static void mark_host_call(struct step *step, CUstream stream)
 {
     CUevent event;
-    if (!graph_capturing(step->engine->trace, step->call) && !driver.cuEventCreate(&event, CU_EVENT_DISABLE_TIMING) &&
+    if (!graph_capturing(step->engine->trace, step->call) &&
+        !driver.cuEventCreate(&event, CU_EVENT_DISABLE_TIMING) &&
         !driver.cuEventRecord(event, stream))
         map_set_pointer(&host_calls, step->call->id, event);
 }

@@ -10,7 +10,8 @@
 void host_data_before(struct step *step, const struct roles *roles);
 void host_data_after(struct step *step, const struct roles *roles);
 
-// Stands in for the program's host functions, which are never called. In a graph, it writes what they wrote.
+// Stands in for the program's host functions, which are never called. In a graph, it writes what
+// they wrote.
 void host_data_callback(void *unused);
 
 // Waits until the stream has reached a host call.

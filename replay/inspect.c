@@ -11,12 +11,14 @@ static void read_table(struct engine *engine, struct reach *reach, const struct 
 {
     struct outcome *outcome = engine->outcome;
     uint64_t words[WORDS_READ];
-    uint64_t size = smaller(sizeof words, pointer->object.value + pointer->object.size - pointer->value);
+    uint64_t size =
+        smaller(sizeof words, pointer->object.value + pointer->object.size - pointer->value);
     if (driver.cuMemcpyDtoH(words, addresses_translate(pointer->value, size), size))
         return;
     for (size_t i = 0; i < size / sizeof *words && outcome->stored_count < MOST_STORED_WORDS; i++) {
         if (spans_hold(&reach->spans, words[i]))
-            outcome->stored[outcome->stored_count++] = (struct stored_word){pointer->value + i * sizeof *words, words[i]};
+            outcome->stored[outcome->stored_count++] =
+                (struct stored_word){pointer->value + i * sizeof *words, words[i]};
     }
 }
 

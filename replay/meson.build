@@ -6,6 +6,7 @@ replay_sources = files(
   'edits.c',
   'encode.c',
   'engine.c',
+  'feed.c',
   'graph_nodes.c',
   'host_data.c',
   'inspect.c',

@@ -26,10 +26,12 @@ struct image *image_read(struct trace *trace, int64_t call)
     }
     PUSH(&image->parts, NULL);
     bool linked = payloads.count > 1;
-    image->wrapper = (__fatBinC_Wrapper_t){FATBINC_MAGIC, linked ? FATBINC_LINK_VERSION : FATBINC_VERSION,
-                                           image->parts.items[0], linked ? image->parts.items + 1 : NULL};
+    image->wrapper =
+        (__fatBinC_Wrapper_t){FATBINC_MAGIC, linked ? FATBINC_LINK_VERSION : FATBINC_VERSION,
+                              image->parts.items[0], linked ? image->parts.items + 1 : NULL};
     if (whole)
-        image->code = payloads.items[0].role == PAYLOAD_WRAPPED ? &image->wrapper : image->parts.items[0];
+        image->code =
+            payloads.items[0].role == PAYLOAD_WRAPPED ? &image->wrapper : image->parts.items[0];
     free(payloads.items);
     return image;
 }
@@ -43,15 +45,18 @@ void image_free(struct image *image)
 }
 
 // Options that are numbers shape the code. The others point at the program's logs and tables.
-static void read_options(const struct step *step, const char *names_path, const char *values_path, struct options *options)
+static void read_options(const struct step *step, const char *names_path, const char *values_path,
+                         struct options *options)
 {
     const cJSON *names = value_at(step->arguments, names_path);
     const cJSON *values = value_at(step->arguments, values_path);
     const cJSON *value = values ? values->child : NULL;
-    for (const cJSON *name = names ? names->child : NULL; name && value && options->count < MOST_OPTIONS; name = name->next, value = value->next) {
+    for (const cJSON *name = names ? names->child : NULL;
+         name && value && options->count < MOST_OPTIONS; name = name->next, value = value->next) {
         const char *text = value_text_at(name, "");
         uint64_t option;
-        if (strstr(text, "_LOG_") || strstr(text, "_SYMBOL_") || strstr(text, "_REFERENCED_") || strstr(text, "_WALL_TIME") ||
+        if (strstr(text, "_LOG_") || strstr(text, "_SYMBOL_") || strstr(text, "_REFERENCED_") ||
+            strstr(text, "_WALL_TIME") ||
             !value_scalar(name, value_type_at(step->call->api, names_path), &option))
             continue;
         options->names[options->count] = (CUjit_option)option;
@@ -77,8 +82,10 @@ int modules_load(struct step *step)
     read_options(step, "jitOptions", "jitOptionsValues", &options);
     void *handle = NULL;
     int result = strcmp(output, "library") == 0
-                     ? driver.cuLibraryLoadData((CUlibrary *)&handle, image->code, options.names, options.values, options.count, NULL, NULL, 0)
-                     : driver.cuModuleLoadDataEx((CUmodule *)&handle, image->code, options.count, options.names, options.values);
+                     ? driver.cuLibraryLoadData((CUlibrary *)&handle, image->code, options.names,
+                                                options.values, options.count, NULL, NULL, 0)
+                     : driver.cuModuleLoadDataEx((CUmodule *)&handle, image->code, options.count,
+                                                 options.names, options.values);
     image_free(image);
     if (!result)
         handles_bind(OBJECT_MODULE, value_number_at(step->arguments, output), (uintptr_t)handle);

@@ -29,7 +29,8 @@ void ranges_remove(struct ranges *ranges, struct range *range)
 struct range *ranges_first(const struct ranges *ranges, uint64_t start, uint64_t size)
 {
     struct range *first = NULL;
-    for (struct range **found; size && (found = tfind(&(struct range){start, size}, &ranges->root, compare));) {
+    for (struct range **found;
+         size && (found = tfind(&(struct range){start, size}, &ranges->root, compare));) {
         first = *found;
         size = first->start - smaller(first->start, start);
     }

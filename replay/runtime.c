@@ -21,7 +21,9 @@ void *runtime_library(struct engine *engine)
     library = path ? dlopen(path, RTLD_NOW | RTLD_LOCAL) : NULL;
     free(path);
     if (!library)
-        engine_refuse(engine, "it needs the CUDA runtime (libcudart.so.%d). Install the toolkit, or set %s to the library",
+        engine_refuse(engine,
+                      "it needs the CUDA runtime (libcudart.so.%d). Install the toolkit, or set %s "
+                      "to the library",
                       api_cuda_version / 1000, ENV_RUNTIME);
     return library;
 }
@@ -35,10 +37,12 @@ static void *register_symbol(struct engine *engine, const struct object *global)
         return variable;
     void *library = runtime_library(engine);
     void **(*begin)(void *) = dlsym(library, "__cudaRegisterFatBinary");
-    void (*add)(void **, void *, const char *, const char *, int, size_t, int, int) = dlsym(library, "__cudaRegisterVar");
+    void (*add)(void **, void *, const char *, const char *, int, size_t, int, int) =
+        dlsym(library, "__cudaRegisterVar");
     void (*end)(void **) = dlsym(library, "__cudaRegisterFatBinaryEnd");
     // The runtime keeps the image and the variable for good.
-    struct image *image = image_read(engine->trace, trace_root_owner(engine->trace, *global).created);
+    struct image *image =
+        image_read(engine->trace, trace_root_owner(engine->trace, *global).created);
     if (!begin || !add || !end || !image->code)
         engine_refuse(engine, "its symbol %s cannot be registered with this runtime", global->name);
     variable = allocate(sizeof(uint64_t));
@@ -65,23 +69,29 @@ void runtime_adapt(struct step *step, const struct translator *translator, void 
     struct roles roles;
     struct object global;
     roles_from_value(&roles, api, step->arguments);
-    if (roles.path[ROLE_SYMBOL] && trace_symbol(engine->trace, step->call, roles.value[ROLE_SYMBOL], &global))
-        set_argument(api, parameters, roles.path[ROLE_SYMBOL], (uintptr_t)register_symbol(engine, &global));
+    if (roles.path[ROLE_SYMBOL] &&
+        trace_symbol(engine->trace, step->call, roles.value[ROLE_SYMBOL], &global))
+        set_argument(api, parameters, roles.path[ROLE_SYMBOL],
+                     (uintptr_t)register_symbol(engine, &global));
     if (!roles.path[ROLE_HOST_FUNCTION] || !step->replaced)
         return;
     // The runtime takes a driver's kernel handle in place of a host function.
     const struct call *inner = step->replaced;
     cJSON *edited = edits_apply(engine->trace, &engine->job->edits, inner);
-    void *of_driver = encode_call(&engine->encoder, translator, inner->api, edited ? edited : trace_arguments(engine->trace, inner));
-    set_argument(api, parameters, roles.path[ROLE_HOST_FUNCTION], native_role(inner->api, ROLE_FUNCTION, of_driver, read_directly));
-    set_argument(api, parameters, "args", native_role(inner->api, ROLE_PARAMETERS, of_driver, read_directly));
+    void *of_driver = encode_call(&engine->encoder, translator, inner->api,
+                                  edited ? edited : trace_arguments(engine->trace, inner));
+    set_argument(api, parameters, roles.path[ROLE_HOST_FUNCTION],
+                 native_role(inner->api, ROLE_FUNCTION, of_driver, read_directly));
+    set_argument(api, parameters, "args",
+                 native_role(inner->api, ROLE_PARAMETERS, of_driver, read_directly));
     cJSON_Delete(edited);
 }
 
 static uint64_t actual_address(struct step *step, const struct transfer_side *side)
 {
     struct object global;
-    if (side->space == SPACE_SYMBOL && trace_symbol(step->engine->trace, step->call, side->base, &global))
+    if (side->space == SPACE_SYMBOL &&
+        trace_symbol(step->engine->trace, step->call, side->base, &global))
         return addresses_translate(global.value, 1) + side->x;
     return addresses_translate(side->base, side->region.width);
 }
@@ -91,6 +101,9 @@ int runtime_repeat_symbol_copy(struct step *step, const struct roles *roles)
     struct transfer transfer;
     transfer_describe(&transfer, roles);
     CUstream stream = step_stream(step, roles);
-    int result = driver.cuMemcpyAsync(actual_address(step, &transfer.dst), actual_address(step, &transfer.src), transfer.dst.region.width, stream);
-    return result || step->call->api->flags & API_ASYNC ? result : (int)driver.cuStreamSynchronize(stream);
+    int result = driver.cuMemcpyAsync(actual_address(step, &transfer.dst),
+                                      actual_address(step, &transfer.src),
+                                      transfer.dst.region.width, stream);
+    return result || step->call->api->flags & API_ASYNC ? result
+                                                        : (int)driver.cuStreamSynchronize(stream);
 }

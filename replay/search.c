@@ -8,8 +8,10 @@ static int64_t find_sought(const struct search *search)
     for (size_t i = 0; i < outcome->met_count; i++) {
         struct call call;
         const struct met_failure *met = &outcome->met[i];
-        // A failure that the recording has too, and that is not the one sought, was passed over for a reason.
-        if (met->code == search->code && trace_call(search->trace, met->call, &call) && (call.id == search->call || !call.code))
+        // A failure that the recording has too, and that is not the one sought, was passed over for
+        // a reason.
+        if (met->code == search->code && trace_call(search->trace, met->call, &call) &&
+            (call.id == search->call || !call.code))
             return call.id;
     }
     return 0;

@@ -13,6 +13,8 @@
 #include "replay/runtime.h"
 #include "replay/twins.h"
 
+enum { MOST_ENCODED_LAUNCHES = 4096 };
+
 struct attempt {
     struct step *step;
     const struct roles *roles;
@@ -33,11 +35,14 @@ static uint64_t translate_handle(void *context, enum object_kind kind, uint64_t 
     if (handles_translate(kind, recorded, &actual))
         return actual;
     if (step->call->code || step->edited)
-        return kind == OBJECT_TEXTURE || kind == OBJECT_SURFACE ? recorded : (uintptr_t)not_an_object;
+        return kind == OBJECT_TEXTURE || kind == OBJECT_SURFACE ? recorded
+                                                                : (uintptr_t)not_an_object;
     // The runtime makes a primary context current before it retains it. Later calls will set it.
     if (api_is(step->call->api, "cuCtxSetCurrent"))
         return 0;
-    engine_refuse(step->engine, "no recorded call returned its %s 0x%" PRIx64 "; a library may have got it by a private path",
+    engine_refuse(step->engine,
+                  "no recorded call returned its %s 0x%" PRIx64
+                  "; a library may have got it by a private path",
                   object_kind_name(kind), recorded);
 }
 
@@ -59,9 +64,11 @@ static api_function find_function(struct engine *engine, const struct api *api)
     void *function = map_get_pointer(&functions, (uintptr_t)api);
     if (function)
         return (api_function)function;
-    function = dlsym(api->domain == DOMAIN_DRIVER ? driver.library : runtime_library(engine), api->symbol);
+    function =
+        dlsym(api->domain == DOMAIN_DRIVER ? driver.library : runtime_library(engine), api->symbol);
     if (!function || !api->invoke)
-        engine_refuse(engine, "%s is unknown to this %s", api->symbol, !function ? "driver or runtime" : "build of cutrace");
+        engine_refuse(engine, "%s is unknown to this %s", api->symbol,
+                      !function ? "driver or runtime" : "build of cutrace");
     map_set_pointer(&functions, (uintptr_t)api, function);
     return (api_function)function;
 }
@@ -70,7 +77,8 @@ static int invoke(struct attempt *attempt)
 {
     struct step *step = attempt->step;
     const struct api *api = step->call->api;
-    struct translator translator = {translate_address, translate_handle, patch_parameter, bind_handle, host_data_callback, attempt};
+    struct translator translator = {translate_address, translate_handle,   patch_parameter,
+                                    bind_handle,       host_data_callback, attempt};
     api_function function = find_function(step->engine, api);
     attempt->parameters = encode_call(&step->engine->encoder, &translator, api, step->arguments);
     if (api->domain == DOMAIN_RUNTIME)
@@ -84,7 +92,8 @@ static int invoke(struct attempt *attempt)
 CUstream step_stream(const struct step *step, const struct roles *roles)
 {
     uint64_t stream;
-    handles_translate(OBJECT_STREAM, api_stream(step->call->api, roles->value[ROLE_STREAM]), &stream);
+    handles_translate(OBJECT_STREAM, api_stream(step->call->api, roles->value[ROLE_STREAM]),
+                      &stream);
     return (CUstream)stream;
 }
 
@@ -104,13 +113,17 @@ static int wait_and_repeat(struct attempt *attempt)
 static void want_twin(const struct reference *reference, void *context)
 {
     struct attempt *attempt = context;
-    const struct allocation *allocation = reference->handle || !(reference->direction & FIELD_IN) ? NULL : addresses_find(reference->value);
+    const struct allocation *allocation = reference->handle || !(reference->direction & FIELD_IN)
+                                              ? NULL
+                                              : addresses_find(reference->value);
     if (!allocation || !allocation->placed)
         return;
     // The program's own mappings are real. Only the bounds of their reservation are missing.
     const struct api *api = attempt->step->call->api;
-    bool inside = sum(reference->value - allocation->range.start, attempt->roles->value[ROLE_SIZE]) <= allocation->range.size;
-    if (allocation->kind != OBJECT_RESERVATION || !allocation->live || !inside || api->memory == OBJECT_RESERVATION)
+    bool inside = sum(reference->value - allocation->range.start,
+                      attempt->roles->value[ROLE_SIZE]) <= allocation->range.size;
+    if (allocation->kind != OBJECT_RESERVATION || !allocation->live || !inside ||
+        api->memory == OBJECT_RESERVATION)
         twins_want(&attempt->twins, allocation);
 }
 
@@ -118,7 +131,8 @@ static bool is_out_of_bounds(const struct transfer_side *side)
 {
     const struct allocation *allocation = side_is_linear(side) ? addresses_find(side->base) : NULL;
     return allocation && allocation->placed &&
-           (!allocation->live || sum(side->region.address - allocation->range.start, region_span(&side->region)) > allocation->range.size);
+           (!allocation->live || sum(side->region.address - allocation->range.start,
+                                     region_span(&side->region)) > allocation->range.size);
 }
 
 static bool needs_twins(const struct attempt *attempt)
@@ -129,9 +143,12 @@ static bool needs_twins(const struct attempt *attempt)
     if (step->call->code || api->flags & API_TWIN)
         return true;
     // A twin that succeeded would stay in the graph.
-    if (api->kind == KIND_NODE || (step->engine->captures && graph_capturing(step->engine->trace, step->replaced ? step->replaced : step->call)))
+    if (api->kind == KIND_NODE ||
+        (step->engine->captures &&
+         graph_capturing(step->engine->trace, step->replaced ? step->replaced : step->call)))
         return false;
-    return step->edited || ((api->kind == KIND_COPY || api->kind == KIND_MEMSET) && transfer_describe(&transfer, attempt->roles) &&
+    return step->edited || ((api->kind == KIND_COPY || api->kind == KIND_MEMSET) &&
+                            transfer_describe(&transfer, attempt->roles) &&
                             (is_out_of_bounds(&transfer.src) || is_out_of_bounds(&transfer.dst)));
 }
 
@@ -154,14 +171,20 @@ static bool try_on_twins(struct attempt *attempt, int *result)
 
 static int place_allocation(const struct step *step, const struct roles *roles)
 {
-    struct allocation allocation = {{roles->value[ROLE_ADDRESS], roles_allocated_size(roles)}, step->call->api->memory,
-                                    roles->value[ROLE_ADDRESS], step->call->context, .placed = true};
+    struct allocation allocation = {{roles->value[ROLE_ADDRESS], roles_allocated_size(roles)},
+                                    step->call->api->memory,
+                                    roles->value[ROLE_ADDRESS],
+                                    step->call->context,
+                                    .placed = true};
     addresses_add(allocation);
     if (allocation.kind == OBJECT_RESERVATION || !allocation.range.start || !allocation.range.size)
         return CUDA_SUCCESS; // the driver gave these addresses with the arena's
-    int result = arena_map(allocation.range.start, allocation.range.size, allocation.kind == OBJECT_PINNED);
+    int result =
+        arena_map(allocation.range.start, allocation.range.size, allocation.kind == OBJECT_PINNED);
     if (result == CUDA_ERROR_OUT_OF_MEMORY)
-        die(STATUS_CANNOT, "call %" PRId64 " allocates %" PRIu64 " bytes, which are not free here. Use a GPU with more free memory",
+        die(STATUS_CANNOT,
+            "call %" PRId64 " allocates %" PRIu64
+            " bytes, which are not free here. Use a GPU with more free memory",
             step->call->id, allocation.range.size);
     return result;
 }
@@ -169,7 +192,8 @@ static int place_allocation(const struct step *step, const struct roles *roles)
 static int release_placed(const struct step *step, struct allocation *allocation)
 {
     addresses_end(allocation);
-    // A free waits for the GPU, but a wait would break a capture. The pages then go with the next free.
+    // A free waits for the GPU, but a wait would break a capture. The pages then go with the next
+    // free.
     if (step->engine->captures || allocation->kind == OBJECT_RESERVATION)
         return CUDA_SUCCESS;
     CUcontext current = NULL;
@@ -185,10 +209,15 @@ static void note_real_allocation(const struct attempt *attempt)
     struct object object;
     struct call just_after = {.id = creator->id + 1, .process = creator->process};
     uint64_t recorded = attempt->roles->value[ROLE_ADDRESS];
-    if (step->call->api->memory == OBJECT_MAPPING || !recorded || !trace_memory(step->engine->trace, &just_after, recorded, &object))
+    if (step->call->api->memory == OBJECT_MAPPING || !recorded ||
+        !trace_memory(step->engine->trace, &just_after, recorded, &object))
         return;
-    addresses_add((struct allocation){{object.value, object.size}, object.kind,
-                                      native_role(step->call->api, ROLE_ADDRESS, attempt->parameters, read_directly), object.context, .placed = false});
+    addresses_add((struct allocation){
+        {object.value, object.size},
+        object.kind,
+        native_role(step->call->api, ROLE_ADDRESS, attempt->parameters, read_directly),
+        object.context,
+        .placed = false});
 }
 
 static void note_teardown(const struct step *step)
@@ -198,7 +227,8 @@ static void note_teardown(const struct step *step)
     struct map_entry entry;
     for (size_t position = 0; map_next(&engine->contexts, &position, &entry);) {
         struct object context;
-        if (trace_object(engine->trace, (int64_t)entry.key, &context) && context.destroyed >= call->id && context.destroyed <= call->id + call->span) {
+        if (trace_object(engine->trace, (int64_t)entry.key, &context) &&
+            context.destroyed >= call->id && context.destroyed <= call->id + call->span) {
             // The arena's mappings would outlive the context.
             addresses_end_context(context.id);
             arena_unmap_idle();
@@ -212,7 +242,8 @@ static void note_success(const struct attempt *attempt)
 {
     const struct step *step = attempt->step;
     const struct api *api = step->call->api;
-    if (api->kind == KIND_ALLOCATE || (api->kind == KIND_NODE && attempt->roles->path[ROLE_ADDRESS]))
+    if (api->kind == KIND_ALLOCATE ||
+        (api->kind == KIND_NODE && attempt->roles->path[ROLE_ADDRESS]))
         note_real_allocation(attempt);
     else if (api->kind == KIND_TEARDOWN)
         note_teardown(step);
@@ -233,7 +264,9 @@ static int issue_with_roles(struct step *step, const struct roles *roles)
     int result = CUDA_SUCCESS;
     if (try_on_twins(&attempt, &result))
         return result;
-    struct allocation *freed = api->kind == KIND_FREE && api->memory != OBJECT_MAPPING ? addresses_find(roles->value[ROLE_ADDRESS]) : NULL;
+    struct allocation *freed = api->kind == KIND_FREE && api->memory != OBJECT_MAPPING
+                                   ? addresses_find(roles->value[ROLE_ADDRESS])
+                                   : NULL;
     if (freed && freed->placed)
         return release_placed(step, freed);
 
@@ -249,11 +282,30 @@ static int issue_with_roles(struct step *step, const struct roles *roles)
     return result;
 }
 
+// A loop repeats its launches. Their encoding holds until a call of another kind changes the map.
+static int launch(struct step *step)
+{
+    struct engine *engine = step->engine;
+    const struct api *api = step->call->api;
+    uint64_t key = (uint64_t)step->call->arguments * api_count + (api - api_table);
+    struct attempt attempt = {.step = step, .parameters = map_get_pointer(&engine->launches, key)};
+    if (attempt.parameters)
+        return api->invoke(find_function(engine, api), attempt.parameters);
+    int result = invoke(&attempt);
+    map_set_pointer(&engine->launches, key, attempt.parameters);
+    return result;
+}
+
 int step_issue(struct step *step)
 {
     struct engine *engine = step->engine;
     const struct api *api = step->call->api;
-    encoder_reset(&engine->encoder);
+    bool plain_launch = api->kind == KIND_LAUNCH && api->domain == DOMAIN_DRIVER && !step->edited &&
+                        !step->payloads.count && !engine->job->isolate_graph;
+    if (!plain_launch || engine->launches.count == MOST_ENCODED_LAUNCHES) {
+        map_free(&engine->launches, NULL);
+        encoder_reset(&engine->encoder);
+    }
     // The driver's own reservations must not come first, so this precedes every context.
     if (!engine->reserved && !api_is(api, "cuInit")) {
         engine->reserved = true;
@@ -262,8 +314,8 @@ int step_issue(struct step *step)
     }
     if (api->kind == KIND_LOAD && api->domain == DOMAIN_DRIVER)
         return modules_load(step);
-    if (api->kind == KIND_LAUNCH && !step->payloads.count && !engine->job->isolate_graph)
-        return invoke(&(struct attempt){.step = step});
+    if (plain_launch)
+        return launch(step);
 
     struct roles roles;
     roles_from_value(&roles, api, step->arguments);

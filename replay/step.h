@@ -1,5 +1,5 @@
-// One call on its way through the engine, and the engine's state. For the worker alone, in which one
-// thread at a time has the turn.
+// One call on its way through the engine, and the engine's state. For the worker alone, in which
+// one thread at a time has the turn.
 #pragma once
 
 #include <cuda.h>
@@ -13,6 +13,7 @@ struct engine {
     const struct job *job;
     struct outcome *outcome;
     struct encoder encoder;
+    struct map launches;  // parameter structs in the encoder, by arguments and API
     bool reserved;        // whether the arena is
     bool sliced;          // calls are missing, among them those that switch contexts
     bool data_missing;    // so readbacks prove nothing

@@ -111,7 +111,8 @@ static void attempt(struct trace *trace, const struct job *job, struct outcome *
     struct shared *shared = share_job(job, file, &size);
     bool timed_out;
     signal(SIGCHLD, SIG_DFL);
-    int status = wait_for_worker(start_worker(trace_path(trace), file, output), job->time_limit, &timed_out);
+    int status =
+        wait_for_worker(start_worker(trace_path(trace), file, output), job->time_limit, &timed_out);
     *outcome = shared->outcome;
     ssize_t length = job->quiet ? pread(output, outcome->output, sizeof outcome->output - 1, 0) : 0;
     outcome->output[length > 0 ? length : 0] = '\0';
@@ -135,13 +136,16 @@ void trial_run(struct trace *trace, const struct job *job, struct outcome *outco
         if (outcome->ending != ENDING_ADDRESSES_TAKEN)
             return;
     }
-    die(STATUS_CANNOT, "the recorded addresses were taken in %d fresh processes. If address "
-                       "randomisation is off, as it is under a debugger, turn it on", ATTEMPTS);
+    die(STATUS_CANNOT,
+        "the recorded addresses were taken in %d fresh processes. If address "
+        "randomisation is off, as it is under a debugger, turn it on",
+        ATTEMPTS);
 }
 
 int64_t trial_default_time_limit(struct trace *trace)
 {
-    return (int64_t)smaller(sum(60 * SECOND, product(3, trace_number(trace, "duration"))), INT64_MAX);
+    return (int64_t)smaller(sum(60 * SECOND, product(3, trace_number(trace, "duration"))),
+                            INT64_MAX);
 }
 
 int outcome_code(const struct outcome *outcome, int64_t call)
@@ -158,11 +162,14 @@ void outcome_require_finished(const struct outcome *outcome, struct trace *trace
     struct call call;
     const char *name = trace_call(trace, outcome->current, &call) ? call.api->name : "start-up";
     if (outcome->ending == ENDING_UNSUPPORTED)
-        die(STATUS_CANNOT, "call %" PRId64 ", %s, cannot be replayed: %s", outcome->current, name, outcome->reason);
+        die(STATUS_CANNOT, "call %" PRId64 ", %s, cannot be replayed: %s", outcome->current, name,
+            outcome->reason);
     if (outcome->ending == ENDING_TIMED_OUT)
-        die(STATUS_CANNOT, "the replay was still at call %" PRId64 ", %s, when its time ran out. Raise the time limit",
+        die(STATUS_CANNOT,
+            "the replay was still at call %" PRId64
+            ", %s, when its time ran out. Raise the time limit",
             outcome->current, name);
     if (outcome->ending == ENDING_CRASHED)
-        die(STATUS_CANNOT, "the replay died of signal %d (%s) at call %" PRId64 ", %s", outcome->signal,
-            strsignal(outcome->signal), outcome->current, name);
+        die(STATUS_CANNOT, "the replay died of signal %d (%s) at call %" PRId64 ", %s",
+            outcome->signal, strsignal(outcome->signal), outcome->current, name);
 }

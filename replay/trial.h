@@ -12,8 +12,8 @@ struct job {
     const id_list *selection; // sorted ids of the only calls to replay, or NULL
     string_list edits;        // as given to --set
     bool compare_readbacks;
-    bool quiet;         // keep the worker's output in the outcome
-    int64_t barrier;    // wait for the GPU before this outermost call, and look at what it is passed
+    bool quiet;      // keep the worker's output in the outcome
+    int64_t barrier; // wait for the GPU before this outermost call, and look at what it is passed
     bool isolate_graph; // in the graph that `until` launches, run only the first `graph_kernels`
     int graph_kernels;
     int64_t time_limit; // nanoseconds

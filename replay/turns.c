@@ -1,12 +1,9 @@
 #include "replay/turns.h"
 
-#include <pthread.h>
-#include <semaphore.h>
 #include <stdlib.h>
-#include <string.h>
 
-#include "base/fatal.h"
 #include "base/map.h"
+#include "replay/threads.h"
 
 struct stage {
     const struct turns_script *script;
@@ -19,12 +16,6 @@ struct player {
     int64_t thread;
     sem_t turn;
 };
-
-static void await(sem_t *semaphore)
-{
-    while (sem_wait(semaphore) != 0)
-        continue;
-}
 
 static void *play(void *argument);
 
@@ -39,11 +30,7 @@ static void give_turn(struct stage *stage, int64_t thread)
     *player = (struct player){.stage = stage, .thread = thread};
     sem_init(&player->turn, 0, 0);
     map_set_pointer(&stage->players, thread, player);
-    pthread_t real;
-    int error = pthread_create(&real, NULL, play, player);
-    if (error)
-        die(STATUS_CANNOT, "cannot start a thread for the replay: %s", strerror(error));
-    pthread_detach(real);
+    thread_start(play, player);
 }
 
 static void *play(void *argument)

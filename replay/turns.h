@@ -6,7 +6,8 @@
 #include <stdint.h>
 
 struct turns_script {
-    // The recorded thread of the next call, or 0 at the end. It may be asked again before `perform`.
+    // The recorded thread of the next call, or 0 at the end. It may be asked again before
+    // `perform`.
     int64_t (*next_thread)(void *context);
     void (*perform)(void *context);
     bool (*has_more)(void *context, int64_t thread);

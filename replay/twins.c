@@ -28,7 +28,9 @@ static void make(struct twin *twin)
         result = driver.cuMemAlloc(&address, size);
     // After a fault nothing can be allocated, and the call itself will say so.
     if (result && !api_result_is_sticky(result))
-        die(STATUS_CANNOT, "checking a call needs a second allocation of %" PRIu64 " bytes, which failed with %s. Use a GPU with more free memory",
+        die(STATUS_CANNOT,
+            "checking a call needs a second allocation of %" PRIu64
+            " bytes, which failed with %s. Use a GPU with more free memory",
             size, api_result_name(DOMAIN_DRIVER, result));
     twin->actual = address;
 }

@@ -10,7 +10,8 @@ struct replay_verdict {
     bool reproduced;     // the recording has that failure too
 };
 
-struct replay_verdict replay_judge(struct trace *trace, const struct job *job, const struct outcome *outcome);
+struct replay_verdict replay_judge(struct trace *trace, const struct job *job,
+                                   const struct outcome *outcome);
 
 enum readback_cause {
     READBACK_DIVERGED,         // two replays agree with each other
@@ -18,7 +19,8 @@ enum readback_cause {
 };
 
 // Replays again, up to the first readback that differed.
-enum readback_cause replay_recheck(struct trace *trace, const struct job *job, const struct outcome *outcome);
+enum readback_cause replay_recheck(struct trace *trace, const struct job *job,
+                                   const struct outcome *outcome);
 
 // The latest launches that may have written what a readback copied.
 id_list replay_readback_writers(struct trace *trace, int64_t readback);

@@ -42,6 +42,8 @@ enum api_flag {
     API_ASYNC = 1 << 5,
     API_PER_THREAD = 1 << 6, // stream 0 means the per-thread default stream
     API_RETURNS_CODE = 1 << 7,
+    API_EXCHANGES = 1 << 8,      // it has a FIELD_EXCHANGED
+    API_NAMES_FUNCTION = 1 << 9, // it has ROLE_FUNCTION
 };
 
 enum object_kind {
@@ -194,7 +196,8 @@ typedef void (*api_function)(void);
 struct api {
     const char *name;   // cuMemAlloc
     const char *symbol; // cuMemAlloc_v2
-    const char *c_name; // what a C program writes to call it; empty if the headers hide this variant
+    const char
+        *c_name; // what a C program writes to call it; empty if the headers hide this variant
     enum api_domain domain;
     uint32_t callback_id;
     enum api_class class;

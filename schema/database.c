@@ -129,6 +129,8 @@ char *database_read_only_uri(const char *path)
 
 static void connect_to(struct database *database, char *uri, int flags)
 {
+    // Counting allocations takes a lock for each. This has an effect only before the first use.
+    sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
     flags |= SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX;
     if (sqlite3_open_v2(uri, &database->connection, flags, NULL) != SQLITE_OK)
         fail(database);
@@ -142,7 +144,7 @@ static void connect_to(struct database *database, char *uri, int flags)
     sqlite3_busy_timeout(connection, 2000);
 }
 
-void database_create(struct database *database, const char *path)
+void database_create(struct database *database, const char *path, int page_size)
 {
     *database = (struct database){.path = duplicate(path), .writing = true};
     int file = open(path, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, S_IRUSR | S_IWUSR);
@@ -152,9 +154,10 @@ void database_create(struct database *database, const char *path)
     }
     close(file);
     connect_to(database, make_uri(path, "mode=rw"), SQLITE_OPEN_READWRITE);
-    char *script = format_string("PRAGMA synchronous = OFF; BEGIN; PRAGMA application_id = %d;"
-                                 "PRAGMA user_version = %d; %s; COMMIT",
-                                 TRACE_APPLICATION_ID, TRACE_FORMAT_VERSION, trace_sql);
+    char *script = format_string(
+        "PRAGMA page_size = %d; PRAGMA synchronous = OFF; BEGIN; PRAGMA application_id = %d;"
+        "PRAGMA user_version = %d; %s; COMMIT",
+        page_size, TRACE_APPLICATION_ID, TRACE_FORMAT_VERSION, trace_sql);
     database_script(database, script);
     free(script);
 }

@@ -44,8 +44,8 @@ static inline struct sql_value sql_blob(const void *bytes, size_t size)
     return (struct sql_value){SQLITE_BLOB, (int64_t)size, bytes};
 }
 
-#define SQL_VALUES(...) \
-    (struct sql_value[]){{0}, __VA_ARGS__} + 1, \
+#define SQL_VALUES(...)                                                                            \
+    (struct sql_value[]){{0}, __VA_ARGS__} + 1,                                                    \
         sizeof((struct sql_value[]){{0}, __VA_ARGS__}) / sizeof(struct sql_value) - 1
 
 // Starts a query. Step it until database_next() returns false, or else call database_finish().
@@ -66,7 +66,7 @@ int64_t database_insert(struct database *database, const char *sql, const struct
 void database_script(struct database *database, const char *sql);
 
 // Creates an empty trace that only its owner can read. The file must not exist.
-void database_create(struct database *database, const char *path);
+void database_create(struct database *database, const char *path, int page_size);
 
 // Opens a file for reading, in a way that is safe for one from a stranger.
 void database_open(struct database *database, const char *path);

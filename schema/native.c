@@ -15,7 +15,11 @@ uint64_t native_load(const struct api_type *type, const void *at)
 {
     uint64_t value = 0;
     size_t size = smaller(type->size, sizeof value);
-    memcpy(&value, at, size);
+    // With a constant size this is one instruction, and the tracer comes here for every call.
+    if (size == sizeof value)
+        memcpy(&value, at, sizeof value);
+    else
+        memcpy(&value, at, size);
     if ((type->kind == TYPE_SIGNED || type->kind == TYPE_ENUM) && size < sizeof value) {
         uint64_t sign = (uint64_t)1 << (8 * size - 1);
         value = (value ^ sign) - sign;
@@ -88,8 +92,8 @@ uint64_t native_role(const struct api *api, enum role role, const void *paramete
 {
     for (size_t i = 0; i < api->role_count; i++) {
         uint64_t value;
-        if (api->roles[i].role == role && read_role(api, &api->roles[i], parameters, read, &value) &&
-            value)
+        if (api->roles[i].role == role &&
+            read_role(api, &api->roles[i], parameters, read, &value) && value)
             return value;
     }
     return 0;

@@ -57,7 +57,8 @@ static const struct api *describe_api(struct trace *trace, const char *name, con
     const struct api *known = api_find(symbol);
     if (known)
         return known;
-    struct api api = api_unknown(trace_keep_text(trace, name), trace_keep_text(trace, symbol), domain);
+    struct api api =
+        api_unknown(trace_keep_text(trace, name), trace_keep_text(trace, symbol), domain);
     for (const struct api *sibling = api_table; sibling < api_table + api_count; sibling++) {
         if (!api_is(sibling, name) || (api.parameters && !sibling->parameters))
             continue;
@@ -107,8 +108,9 @@ static void load_processes(struct trace *trace)
 
 static void load_devices(struct trace *trace)
 {
-    sqlite3_stmt *query = database_query(
-        &trace->database, "SELECT process, ordinal, name, memory, attributes FROM devices", NULL, 0);
+    sqlite3_stmt *query =
+        database_query(&trace->database,
+                       "SELECT process, ordinal, name, memory, attributes FROM devices", NULL, 0);
     while (database_next(&trace->database, query))
         PUSH(&trace->devices, (struct device){
                                   .process = sqlite3_column_int64(query, 0),
@@ -217,7 +219,8 @@ const struct thread *trace_thread(struct trace *trace, int64_t id)
 string_list trace_warnings(struct trace *trace)
 {
     return trace_collect_text(
-        trace, database_query(&trace->database, "SELECT message FROM warnings ORDER BY id", NULL, 0));
+        trace,
+        database_query(&trace->database, "SELECT message FROM warnings ORDER BY id", NULL, 0));
 }
 
 struct trace_totals trace_totals(struct trace *trace)

@@ -83,7 +83,8 @@ bool trace_has_kernel(struct trace *trace, const char *pattern);
 const struct frame *trace_location(struct trace *trace, const struct call *call); // or NULL
 frame_list trace_stack(struct trace *trace, const struct call *call);
 bool trace_fact(struct trace *trace, int64_t call, const char *name, uint64_t *value);
-id_list trace_calls_with_fact(struct trace *trace, const char *name, uint64_t value, int64_t first, int64_t last);
+id_list trace_calls_with_fact(struct trace *trace, const char *name, uint64_t value, int64_t first,
+                              int64_t last);
 string_list trace_logs(struct trace *trace, int64_t call);
 
 // The next call after `after` that the program made only once host calls had run, or 0.
@@ -110,7 +111,8 @@ bool trace_symbol(struct trace *trace, const struct call *at, uint64_t symbol,
                   struct object *object);
 
 // The live memory that overlaps a range, by address.
-object_list trace_live_memory(struct trace *trace, const struct call *at, uint64_t start, uint64_t size);
+object_list trace_live_memory(struct trace *trace, const struct call *at, uint64_t start,
+                              uint64_t size);
 
 // The ranges in which a process ever had memory of these kinds (0 for any), by address. They are
 // rounded to the 32 MiB in which the driver reserves addresses.
@@ -139,5 +141,6 @@ size_t trace_read_payload(struct trace *trace, const struct payload *payload, ui
 uint64_t trace_stored_size(struct trace *trace, const struct payload *payload);
 
 // Writes a new trace with the given calls alone. A call whose parent is not among them becomes an
-// outermost one. Readbacks lose their hashes, as what wrote them may be gone. Returns NULL, or the reason for failing, which the caller frees.
+// outermost one. Readbacks lose their hashes, as what wrote them may be gone. Returns NULL, or the
+// reason for failing, which the caller frees.
 char *trace_write_subset(struct trace *trace, const id_list *calls, const char *path);

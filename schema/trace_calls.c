@@ -4,8 +4,8 @@
 
 #include "schema/trace_private.h"
 
-#define SELECT_CALLS                                                                             \
-    "SELECT id, parent, span, process, thread, api, arguments, stack, kernel, context, code, " \
+#define SELECT_CALLS                                                                               \
+    "SELECT id, parent, span, process, thread, api, arguments, stack, kernel, context, code, "     \
     "start, duration FROM call_log "
 #define LARGEST_ID ((int64_t)1 << 48)
 
@@ -71,7 +71,8 @@ static bool api_passes(const struct call_filter *filter, const struct api *api)
 // A build with other tables may have indexed other calls, so the trace is asked, not the tables.
 static bool is_indexed(struct trace *trace, int64_t api)
 {
-    return database_run(&trace->database, "SELECT 1 FROM call_log WHERE landmark AND api = ? LIMIT 1",
+    return database_run(&trace->database,
+                        "SELECT 1 FROM call_log WHERE landmark AND api = ? LIMIT 1",
                         SQL_VALUES(sql_integer(api)));
 }
 
@@ -113,7 +114,8 @@ struct cursor *trace_select(struct trace *trace, struct call_filter filter)
     cursor->query = database_query(
         &trace->database, sql.data,
         SQL_VALUES(sql_integer(filter.first), sql_integer(filter.last ? filter.last : INT64_MAX),
-                   sql_integer(filter.process), sql_integer(filter.thread), sql_text(filter.kernels)));
+                   sql_integer(filter.process), sql_integer(filter.thread),
+                   sql_text(filter.kernels)));
     text_free(&sql);
     return cursor;
 }
@@ -157,9 +159,9 @@ call_list trace_nested(struct trace *trace, const struct call *call)
     call_list nested = {0};
     if (!call->span)
         return nested;
-    struct cursor *cursor = trace_select(trace, (struct call_filter){.thread = call->thread,
-                                                                     .first = call->id + 1,
-                                                                     .last = call->id + call->span});
+    struct cursor *cursor = trace_select(
+        trace, (struct call_filter){
+                   .thread = call->thread, .first = call->id + 1, .last = call->id + call->span});
     for (struct call inner; cursor_next(cursor, &inner);)
         PUSH(&nested, inner);
     cursor_close(cursor);
@@ -171,8 +173,9 @@ const cJSON *trace_arguments(struct trace *trace, const struct call *call)
     cJSON *arguments = map_get_pointer(&trace->arguments, call->arguments);
     if (arguments)
         return arguments;
-    sqlite3_stmt *query = database_query(&trace->database, "SELECT json FROM arguments WHERE id = ?",
-                                         SQL_VALUES(sql_integer(call->arguments)));
+    sqlite3_stmt *query =
+        database_query(&trace->database, "SELECT json FROM arguments WHERE id = ?",
+                       SQL_VALUES(sql_integer(call->arguments)));
     if (database_next(&trace->database, query)) {
         arguments = value_parse(column_text(query, 0));
         trace->argument_bytes += sqlite3_column_bytes(query, 0);
@@ -207,7 +210,8 @@ const char *trace_kernel_name(struct trace *trace, int64_t kernel)
 
 bool trace_has_kernel(struct trace *trace, const char *pattern)
 {
-    return database_run(&trace->database, "SELECT 1 FROM kernels WHERE name GLOB ?", SQL_VALUES(sql_text(pattern)));
+    return database_run(&trace->database, "SELECT 1 FROM kernels WHERE name GLOB ?",
+                        SQL_VALUES(sql_text(pattern)));
 }
 
 static const struct frame *find_frame(struct trace *trace, int64_t id)
@@ -216,7 +220,8 @@ static const struct frame *find_frame(struct trace *trace, int64_t id)
     if (kept || !id)
         return kept;
     sqlite3_stmt *query = database_query(
-        &trace->database, "SELECT function, path, line, module, offset, source FROM frames WHERE id = ?",
+        &trace->database,
+        "SELECT function, path, line, module, offset, source FROM frames WHERE id = ?",
         SQL_VALUES(sql_integer(id)));
     if (!database_next(&trace->database, query))
         trace_damaged(trace, "it lacks frame", id);
@@ -239,8 +244,9 @@ const struct frame *trace_location(struct trace *trace, const struct call *call)
     // The map holds the frame's id plus one, so that a stack with no location is remembered too.
     uint64_t known = map_get(&trace->locations, call->stack);
     if (!known) {
-        known = 1 + (uint64_t)database_run(&trace->database, "SELECT location FROM stacks WHERE id = ?",
-                                           SQL_VALUES(sql_integer(call->stack)));
+        known =
+            1 + (uint64_t)database_run(&trace->database, "SELECT location FROM stacks WHERE id = ?",
+                                       SQL_VALUES(sql_integer(call->stack)));
         map_set(&trace->locations, call->stack, known);
     }
     return find_frame(trace, (int64_t)(known - 1));
@@ -281,18 +287,22 @@ static id_list collect_ids(struct trace *trace, sqlite3_stmt *query)
     return ids;
 }
 
-id_list trace_calls_with_fact(struct trace *trace, const char *name, uint64_t value, int64_t first, int64_t last)
+id_list trace_calls_with_fact(struct trace *trace, const char *name, uint64_t value, int64_t first,
+                              int64_t last)
 {
     return collect_ids(trace, database_query(&trace->database,
-        "SELECT call FROM facts WHERE name = ? AND value = ? AND call BETWEEN ? AND ? ORDER BY call",
-        SQL_VALUES(sql_text(name), sql_integer(value), sql_integer(first), sql_integer(last))));
+                                             "SELECT call FROM facts WHERE name = ? AND value = ? "
+                                             "AND call BETWEEN ? AND ? ORDER BY call",
+                                             SQL_VALUES(sql_text(name), sql_integer(value),
+                                                        sql_integer(first), sql_integer(last))));
 }
 
 string_list trace_logs(struct trace *trace, int64_t call)
 {
-    return trace_collect_text(
-        trace, database_query(&trace->database, "SELECT message FROM logs WHERE call = ? ORDER BY id",
-                              SQL_VALUES(sql_integer(call))));
+    return trace_collect_text(trace,
+                              database_query(&trace->database,
+                                             "SELECT message FROM logs WHERE call = ? ORDER BY id",
+                                             SQL_VALUES(sql_integer(call))));
 }
 
 int64_t trace_next_wait(struct trace *trace, int64_t after)
@@ -303,6 +313,7 @@ int64_t trace_next_wait(struct trace *trace, int64_t after)
 
 id_list trace_waits(struct trace *trace, int64_t before)
 {
-    return collect_ids(trace, database_query(&trace->database, "SELECT host_call FROM waits WHERE before = ?",
-                       SQL_VALUES(sql_integer(before))));
+    return collect_ids(trace, database_query(&trace->database,
+                                             "SELECT host_call FROM waits WHERE before = ?",
+                                             SQL_VALUES(sql_integer(before))));
 }

@@ -3,8 +3,8 @@
 
 #define SPAN_UNIT (32 * MIB)
 
-#define SELECT_OBJECTS                                                                            \
-    "SELECT id, process, kind, value, size, name, symbol, owner, context, created, destroyed " \
+#define SELECT_OBJECTS                                                                             \
+    "SELECT id, process, kind, value, size, name, symbol, owner, context, created, destroyed "     \
     "FROM objects "
 
 static struct object read_object(struct trace *trace, sqlite3_stmt *query)
@@ -51,8 +51,9 @@ bool trace_handle(struct trace *trace, const struct call *at, enum object_kind k
                   struct object *object)
 {
     return find_object(trace, object,
-                       SELECT_OBJECTS "WHERE value = ? AND created < ? AND process = ? AND kind = ? "
-                                      "ORDER BY created DESC LIMIT 1",
+                       SELECT_OBJECTS
+                       "WHERE value = ? AND created < ? AND process = ? AND kind = ? "
+                       "ORDER BY created DESC LIMIT 1",
                        SQL_VALUES(sql_integer(value), sql_integer(at->id), sql_integer(at->process),
                                   sql_text(object_kind_name(kind))));
 }
@@ -61,34 +62,37 @@ bool trace_memory(struct trace *trace, const struct call *at, uint64_t address,
                   struct object *object)
 {
     // A reservation lies under its mappings, live or not, and counts only where none ever was.
-    return find_object(trace, object,
-                       SELECT_OBJECTS
-                       "WHERE size IS NOT NULL AND value <= ?1 AND ?1 - value < size "
- "AND created < ?2 AND process = ?3 "
+    return find_object(
+        trace, object,
+        SELECT_OBJECTS "WHERE size IS NOT NULL AND value <= ?1 AND ?1 - value < size "
+                       "AND created < ?2 AND process = ?3 "
                        "ORDER BY kind = 'reservation', coalesce(destroyed, ?2) < ?2, created DESC "
                        "LIMIT 1",
-                       SQL_VALUES(sql_integer(address), sql_integer(at->id), sql_integer(at->process)));
+        SQL_VALUES(sql_integer(address), sql_integer(at->id), sql_integer(at->process)));
 }
 
 bool trace_symbol(struct trace *trace, const struct call *at, uint64_t symbol,
                   struct object *object)
 {
-    return find_object(trace, object,
-                       SELECT_OBJECTS "WHERE symbol = ? AND created <= ? AND process = ? "
-                                      "ORDER BY created DESC LIMIT 1",
-                       SQL_VALUES(sql_integer(symbol), sql_integer(at->id + at->span),
-                                  sql_integer(at->process)));
+    return find_object(
+        trace, object,
+        SELECT_OBJECTS "WHERE symbol = ? AND created <= ? AND process = ? "
+                       "ORDER BY created DESC LIMIT 1",
+        SQL_VALUES(sql_integer(symbol), sql_integer(at->id + at->span), sql_integer(at->process)));
 }
 
-object_list trace_live_memory(struct trace *trace, const struct call *at, uint64_t start, uint64_t size)
+object_list trace_live_memory(struct trace *trace, const struct call *at, uint64_t start,
+                              uint64_t size)
 {
     object_list objects = {0};
     sqlite3_stmt *query = database_query(
         &trace->database,
-        SELECT_OBJECTS "WHERE size IS NOT NULL AND value < ?2 AND value + size > ?1 AND created < ?3 "
-                       "AND coalesce(destroyed, ?3) >= ?3 AND process = ?4 ORDER BY value LIMIT 500000",
-        SQL_VALUES(sql_integer(smaller(start, INT64_MAX)), sql_integer(smaller(sum(start, size), INT64_MAX)),
-                   sql_integer(at->id), sql_integer(at->process)));
+        SELECT_OBJECTS
+        "WHERE size IS NOT NULL AND value < ?2 AND value + size > ?1 AND created < ?3 "
+        "AND coalesce(destroyed, ?3) >= ?3 AND process = ?4 ORDER BY value LIMIT 500000",
+        SQL_VALUES(sql_integer(smaller(start, INT64_MAX)),
+                   sql_integer(smaller(sum(start, size), INT64_MAX)), sql_integer(at->id),
+                   sql_integer(at->process)));
     while (database_next(&trace->database, query))
         PUSH(&objects, read_object(trace, query));
     return objects;
@@ -97,10 +101,10 @@ object_list trace_live_memory(struct trace *trace, const struct call *at, uint64
 span_list trace_memory_spans(struct trace *trace, int64_t process, unsigned kinds)
 {
     span_list spans = {0};
-    sqlite3_stmt *query = database_query(
-        &trace->database,
-        "SELECT value, size, kind FROM objects WHERE size IS NOT NULL AND process = ? ORDER BY value",
-        SQL_VALUES(sql_integer(process)));
+    sqlite3_stmt *query = database_query(&trace->database,
+                                         "SELECT value, size, kind FROM objects WHERE size IS NOT "
+                                         "NULL AND process = ? ORDER BY value",
+                                         SQL_VALUES(sql_integer(process)));
     while (database_next(&trace->database, query)) {
         if (kinds && !(kinds & KIND_BIT(object_kind_parse(column_text(query, 2)))))
             continue;

@@ -8,7 +8,8 @@ payload_list trace_payloads(struct trace *trace, int64_t call)
 {
     payload_list payloads = {0};
     sqlite3_stmt *query = database_query(
-        &trace->database, "SELECT role, address, size, digest FROM payloads WHERE call = ? ORDER BY id",
+        &trace->database,
+        "SELECT role, address, size, digest FROM payloads WHERE call = ? ORDER BY id",
         SQL_VALUES(sql_integer(call)));
     while (database_next(&trace->database, query)) {
         struct payload payload = {.call = call,
@@ -49,7 +50,8 @@ static const char *unpack(struct trace *trace, sqlite3_stmt *query, int64_t call
     if (!digest_equal(digest_bytes(bytes, *size), column_digest(query, 1)) &&
         !map_get(&trace->altered, id)) {
         map_set(&trace->altered, id, 1);
-        warn("the data of call %" PRId64 " was changed after it was recorded; using it as it is", call);
+        warn("the data of call %" PRId64 " was changed after it was recorded; using it as it is",
+             call);
     }
     return bytes;
 }
@@ -61,12 +63,12 @@ size_t trace_read_payload(struct trace *trace, const struct payload *payload, ui
     size = offset < payload->size ? smaller(size, payload->size - offset) : 0;
     while (done < size) {
         uint64_t position = offset + done;
-        sqlite3_stmt *query = database_query(
-            &trace->database,
-            "SELECT id, hash, codec, data FROM blobs JOIN chunks ON id = chunk "
-            "WHERE digest = ? AND part = ?",
-            SQL_VALUES(sql_blob(&payload->digest, sizeof payload->digest),
-                       sql_integer(position / CHUNK_SIZE)));
+        sqlite3_stmt *query =
+            database_query(&trace->database,
+                           "SELECT id, hash, codec, data FROM blobs JOIN chunks ON id = chunk "
+                           "WHERE digest = ? AND part = ?",
+                           SQL_VALUES(sql_blob(&payload->digest, sizeof payload->digest),
+                                      sql_integer(position / CHUNK_SIZE)));
         if (!database_next(&trace->database, query))
             break;
         size_t length;

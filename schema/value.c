@@ -243,7 +243,8 @@ static void walk_value(const struct walk *walk, const struct api_type *type, con
             walk_value(walk, type, item, reference);
     } else if (cJSON_IsObject(value)) {
         for (const cJSON *member = value->child; member; member = member->next) {
-            const struct api_field *field = find_field(type, member->string, strlen(member->string));
+            const struct api_field *field =
+                find_field(type, member->string, strlen(member->string));
             if (!field)
                 continue;
             struct reference inner = {.direction = reference.direction, .name = field->name};

@@ -1,7 +1,8 @@
 // Arguments as a trace holds them: JSON, keyed by the names in NVIDIA's headers.
 //
 // Addresses and handles are "0x…", enums are their names, bytes are hex, and an integer beyond 2^53
-// is a decimal string. A pointer stands for its target: null if it was null, "?" if it was not read.
+// is a decimal string. A pointer stands for its target: null if it was null, "?" if it was not
+// read.
 #pragma once
 
 #include <cJSON.h>
@@ -33,7 +34,8 @@ void value_read_bytes(const cJSON *value, void *bytes, size_t size);
 
 bool value_is_unread(const cJSON *value);
 
-// These take a path such as "pCopy.dstHeight" or "attrs.0.id", and give NULL, 0 or "" if it is absent.
+// These take a path such as "pCopy.dstHeight" or "attrs.0.id", and give NULL, 0 or "" if it is
+// absent.
 cJSON *value_at(const cJSON *value, const char *path);
 uint64_t value_number_at(const cJSON *value, const char *path);
 const char *value_text_at(const cJSON *value, const char *path);

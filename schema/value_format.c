@@ -8,7 +8,8 @@ static void format_text(struct text *text, const char *string, size_t limit)
 {
     static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-?";
     size_t length = strlen(string);
-    size_t shown = limit && length > limit * CHARACTERS_PER_ITEM ? limit * CHARACTERS_PER_ITEM : length;
+    size_t shown =
+        limit && length > limit * CHARACTERS_PER_ITEM ? limit * CHARACTERS_PER_ITEM : length;
     const char *quote = length && strspn(string, plain) == length ? "" : "\"";
     text_add(text, "%s%.*s%s%s", quote, (int)shown, string, quote, shown < length ? "..." : "");
 }

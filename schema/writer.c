@@ -14,6 +14,7 @@
 enum {
     BATCH = 64, // calls per INSERT: a statement costs more than a row
     CALL_COLUMNS = 14,
+    PAGE_SIZE = 32768, // uploads cost several system calls a page
     SMALLEST_COMPRESSED = 4096,
     SAMPLE = 4096,
 };
@@ -55,7 +56,7 @@ bool trace_keep_old(const char *path)
 
 static void build_insert(struct text *sql, size_t rows)
 {
-    text_add(sql, "INSERT OR REPLACE INTO call_log VALUES ");
+    text_add(sql, "INSERT %s INTO call_log VALUES ", rows == 1 ? "OR REPLACE" : "");
     for (size_t row = 0; row < rows; row++)
         text_add(sql, "%s(?,?,?,?,?,?,?,?,?,?,?,?,?,?)", row ? "," : "");
 }
@@ -67,9 +68,10 @@ struct writer *writer_create(const char *path)
     writer->compressor = ZSTD_createCCtx();
     build_insert(&writer->insert_one, 1);
     build_insert(&writer->insert_batch, BATCH);
-    database_create(&writer->database, path);
+    database_create(&writer->database, path, PAGE_SIZE);
     // With a write-ahead log, readers never hold up the collector, and so never the program.
-    database_script(&writer->database, "PRAGMA journal_mode = WAL; PRAGMA cache_size = -16384; BEGIN");
+    database_script(&writer->database, "PRAGMA journal_mode = WAL; PRAGMA wal_autocheckpoint = "
+                                       "256; PRAGMA cache_size = -16384; BEGIN");
     return writer;
 }
 
@@ -129,7 +131,8 @@ static void insert_calls(struct writer *writer, const struct text *sql, const st
     for (size_t i = 0; i < count; i++) {
         const struct call *call = &calls[i];
         const struct sql_value row[CALL_COLUMNS] = {
-            sql_integer(call->id),
+            // A full batch follows the last row, and SQLite appends faster when it picks the ids.
+            sql_optional(count == BATCH ? 0 : call->id),
             sql_optional(call->parent),
             sql_integer(call->span),
             sql_integer(call->process),
@@ -292,11 +295,11 @@ int64_t writer_add_kernel(struct writer *writer, const char *symbol, const char 
 
 int64_t writer_add_frame(struct writer *writer, const struct frame *frame)
 {
-    return database_insert(&writer->database, "INSERT INTO frames VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)",
-                           SQL_VALUES(sql_text(frame->function),
-                                      sql_text(frame->path ? path_base(frame->path) : NULL),
-                                      sql_text(frame->path), sql_optional(frame->line),
-                                      sql_text(frame->module), sql_optional(frame->offset), sql_text(frame->source)));
+    return database_insert(
+        &writer->database, "INSERT INTO frames VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)",
+        SQL_VALUES(sql_text(frame->function), sql_text(frame->path ? path_base(frame->path) : NULL),
+                   sql_text(frame->path), sql_optional(frame->line), sql_text(frame->module),
+                   sql_optional(frame->offset), sql_text(frame->source)));
 }
 
 int64_t writer_add_stack(struct writer *writer, const int64_t *frames, size_t count,
@@ -305,8 +308,9 @@ int64_t writer_add_stack(struct writer *writer, const int64_t *frames, size_t co
     int64_t stack = database_insert(&writer->database, "INSERT INTO stacks VALUES (NULL, ?)",
                                     SQL_VALUES(sql_optional(location)));
     for (size_t depth = 0; depth < count; depth++)
-        database_run(&writer->database, "INSERT INTO stack_frames VALUES (?, ?, ?)",
-                     SQL_VALUES(sql_integer(stack), sql_integer(depth), sql_integer(frames[depth])));
+        database_run(
+            &writer->database, "INSERT INTO stack_frames VALUES (?, ?, ?)",
+            SQL_VALUES(sql_integer(stack), sql_integer(depth), sql_integer(frames[depth])));
     return stack;
 }
 
@@ -349,8 +353,8 @@ void writer_end_object(struct writer *writer, int64_t object, int64_t call)
 // Returns the compressed size, or 0 if compressing would not save a quarter.
 static size_t compress(struct writer *writer, const void *bytes, size_t size)
 {
-    size_t result = ZSTD_compressCCtx(writer->compressor, writer->compressed, size - size / 4, bytes,
-                                      size, -1);
+    size_t result =
+        ZSTD_compressCCtx(writer->compressor, writer->compressed, size - size / 4, bytes, size, -1);
     return ZSTD_isError(result) ? 0 : result;
 }
 
@@ -379,7 +383,8 @@ void writer_add_payload(struct writer *writer, const struct payload *payload, co
     database_run(database, "INSERT INTO payloads VALUES (NULL, ?, ?, ?, ?, ?)",
                  SQL_VALUES(sql_integer(payload->call), sql_text(payload_role_name(payload->role)),
                             sql_integer(payload->address), sql_integer(payload->size), digest));
-    if (!count || database_run(database, "SELECT 1 FROM blobs WHERE digest = ?", SQL_VALUES(digest)))
+    if (!count ||
+        database_run(database, "SELECT 1 FROM blobs WHERE digest = ?", SQL_VALUES(digest)))
         return;
     for (size_t part = 0; part < count && chunks[part]; part++)
         database_run(database, "INSERT INTO blobs VALUES (?, ?, ?)",

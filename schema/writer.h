@@ -13,8 +13,8 @@ struct writer *writer_create(const char *path);
 const char *writer_error(const struct writer *writer);
 uint64_t writer_size(struct writer *writer);
 
-// Makes what was written visible to readers, and safe from a kill. Calls that are in flight and have
-// no id yet are shown after the others, until the next commit.
+// Makes what was written visible to readers, and safe from a kill. Calls that are in flight and
+// have no id yet are shown after the others, until the next commit.
 void writer_commit(struct writer *writer, const struct call *in_flight, size_t count);
 
 // Commits, and leaves one file with no sidecars.

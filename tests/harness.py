@@ -43,7 +43,9 @@ def default_cutrace():
 
 @functools.cache
 def has_gpu():
-    return bool(shutil.which("nvidia-smi")) and subprocess.run(["nvidia-smi", "-L"], capture_output=True).returncode == 0
+    return (
+        bool(shutil.which("nvidia-smi")) and subprocess.run(["nvidia-smi", "-L"], capture_output=True).returncode == 0
+    )
 
 
 class Case:
@@ -103,7 +105,13 @@ class Folder:
     def start(self, *command, **options):
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "stdin": subprocess.DEVNULL, **options}
         return subprocess.Popen(
-            list(map(str, command)), cwd=self.path, env=self.environment, text=True, errors="replace", start_new_session=True, **options
+            list(map(str, command)),
+            cwd=self.path,
+            env=self.environment,
+            text=True,
+            errors="replace",
+            start_new_session=True,
+            **options,
         )
 
     def run(self, *command, status=0, timeout=240, **options):
@@ -115,7 +123,9 @@ class Folder:
                 os.killpg(process.pid, signal.SIGKILL)
                 raise
         result = subprocess.CompletedProcess(command, process.returncode, out, err)
-        assert status in (None, process.returncode), f"{' '.join(map(str, command))}: status {process.returncode}\n{(out or '')[-1500:]}\n{(err or '')[-1500:]}"
+        assert status in (None, process.returncode), (
+            f"{' '.join(map(str, command))}: status {process.returncode}\n{(out or '')[-1500:]}\n{(err or '')[-1500:]}"
+        )
         assert "Sanitizer" not in (err or "") and "runtime error:" not in (err or ""), err
         return result
 
@@ -148,7 +158,9 @@ class Folder:
         shutil.copy(source, self / relative)
         self.environment["TMPDIR"] = "."
         maps = f"-fdebug-prefix-map={self.path}=."
-        self.nvcc("-g", "-arch=native", "-Xcompiler", maps, relative, "-o", source.stem, *Case(source).mark("flags").split())
+        self.nvcc(
+            "-g", "-arch=native", "-Xcompiler", maps, relative, "-o", source.stem, *Case(source).mark("flags").split()
+        )
         del self.environment["TMPDIR"]
         return f"./{source.stem}"
 

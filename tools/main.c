@@ -11,7 +11,8 @@ static const struct command *const commands[] = {
 static void print_usage(FILE *stream)
 {
     fputs("usage: cutrace COMMAND [OPTIONS]\n\n"
-          "Record a CUDA program, replay it without the program, and find the call that broke it.\n\n",
+          "Record a CUDA program, replay it without the program, and find the call that broke "
+          "it.\n\n",
           stream);
     for (size_t i = 0; i < LENGTH(commands); i++)
         fprintf(stream, "  %-8s %s\n", commands[i]->name, commands[i]->summary);
@@ -30,7 +31,8 @@ static int dispatch(int argc, char **argv)
     if (strcmp(name, "help") == 0 && argc > 1 && strcmp(argv[1], "help") != 0)
         return dispatch(2, (char *[]){argv[1], "--help", NULL});
     if (strcmp(name, "--version") == 0)
-        printf("cutrace %s, built for CUDA %d.%d\n", CUTRACE_VERSION, api_cuda_version / 1000, api_cuda_version % 1000 / 10);
+        printf("cutrace %s, built for CUDA %d.%d\n", CUTRACE_VERSION, api_cuda_version / 1000,
+               api_cuda_version % 1000 / 10);
     else if (strcmp(name, "--help") == 0 || strcmp(name, "-h") == 0 || strcmp(name, "help") == 0)
         print_usage(stdout);
     else

@@ -24,7 +24,8 @@ uint64_t ring_capacity(unsigned index)
 static uint64_t ring_offset(unsigned index)
 {
     uint64_t large = smaller(index, LARGE_RINGS);
-    return round_up(sizeof(struct channel), MIB) + large * LARGE_RING + (index - large) * SMALL_RING;
+    return round_up(sizeof(struct channel), MIB) + large * LARGE_RING +
+           (index - large) * SMALL_RING;
 }
 
 bool ring_grow_file(int file, unsigned index)

@@ -1,8 +1,8 @@
 // What the injected library and the collector share. Both come from one build.
 //
-// A traced process makes a channel in shared memory and passes it over a socket. Each of its threads
-// takes a ring in the channel and appends records. One counter stamps the records of all rings, and
-// the collector reads them in that order.
+// A traced process makes a channel in shared memory and passes it over a socket. Each of its
+// threads takes a ring in the channel and appends records. One counter stamps the records of all
+// rings, and the collector reads them in that order.
 #pragma once
 
 #include <stdatomic.h>
@@ -69,8 +69,8 @@ struct record {
 };
 
 // For the small records. THREAD: the tid, and its name. FACT: the
-// value, and its name. LOG, WARNING and PROBLEM: text alone. CONTEXT_END: the handle. EXPECT and REACHED: a
-// token.
+// value, and its name. LOG, WARNING and PROBLEM: text alone. CONTEXT_END: the handle. EXPECT and
+// REACHED: a token.
 struct record_note {
     uint64_t number;
 };

@@ -105,4 +105,8 @@ def describe(entry: EntryPoint, layouts: Layouts) -> Call:
     for index, each in enumerate(call.parameters.fields):
         if each.layout.handle == "stream":
             call.roles.append(Role("stream", each.name, [index]))
+        if "EXCHANGED" in each.flags:
+            call.flags.append("exchanges")
+    if any(role.name == "function" for role in call.roles):
+        call.flags.append("names_function")
     return call

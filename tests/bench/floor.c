@@ -5,7 +5,9 @@
 
 int InitializeInjection(void);
 
-static void CUPTIAPI ignore(void *user, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void *data) {
+static void CUPTIAPI ignore(void *user, CUpti_CallbackDomain domain, CUpti_CallbackId id,
+                            const void *data)
+{
     (void)user;
     (void)domain;
     (void)id;
@@ -13,7 +15,8 @@ static void CUPTIAPI ignore(void *user, CUpti_CallbackDomain domain, CUpti_Callb
 }
 
 // FLOOR_HOT holds the names to leave out, each between spaces.
-static int is_hot(const char *callback) {
+static int is_hot(const char *callback)
+{
     const char *hot = getenv("FLOOR_HOT");
     char word[128] = " ";
     strncat(word, callback, strcspn(callback, "_") % 100);
@@ -21,8 +24,10 @@ static int is_hot(const char *callback) {
     return hot && strstr(hot, word);
 }
 
-int InitializeInjection(void) {
-    const CUpti_CallbackDomain domains[] = {CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_CB_DOMAIN_RUNTIME_API};
+int InitializeInjection(void)
+{
+    const CUpti_CallbackDomain domains[] = {CUPTI_CB_DOMAIN_DRIVER_API,
+                                            CUPTI_CB_DOMAIN_RUNTIME_API};
     CUpti_SubscriberHandle subscriber;
     const char *name;
     cuptiSubscribe(&subscriber, ignore, NULL);

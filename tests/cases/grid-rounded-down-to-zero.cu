@@ -4,7 +4,8 @@
 // kind: launch-empty
 #include "case.h"
 
-template <typename T> __global__ void scale(T *values, T factor) {
+template <typename T>
+__global__ void scale(T *values, T factor) {
     values[blockIdx.x * blockDim.x + threadIdx.x] *= factor;
 }
 

@@ -18,17 +18,21 @@ CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *handle, CUpti_CallbackFunc ca
     return CUPTI_SUCCESS;
 }
 
-static CUresult report(CUpti_CallbackId id, CUpti_ApiCallbackSite site, const void *parameters, CUresult result)
+static CUresult report(CUpti_CallbackId id, CUpti_ApiCallbackSite site, const void *parameters,
+                       CUresult result)
 {
-    CUpti_CallbackData data = {.callbackSite = site, .functionName = "cuFuture_v9", .functionParams = parameters, .functionReturnValue = &result};
+    CUpti_CallbackData data = {.callbackSite = site,
+                               .functionName = "cuFuture_v9",
+                               .functionParams = parameters,
+                               .functionReturnValue = &result};
     if (subscriber)
         subscriber(NULL, CUPTI_CB_DOMAIN_DRIVER_API, id, &data);
     return result;
 }
 
-#define ENTER(name, ...)                                  \
-    const name##_params parameters = {__VA_ARGS__};       \
-    const CUpti_CallbackId id = CUPTI_DRIVER_TRACE_CBID_##name; \
+#define ENTER(name, ...)                                                                           \
+    const name##_params parameters = {__VA_ARGS__};                                                \
+    const CUpti_CallbackId id = CUPTI_DRIVER_TRACE_CBID_##name;                                    \
     report(id, CUPTI_API_ENTER, &parameters, CUDA_SUCCESS)
 #define LEAVE(result) report(id, CUPTI_API_EXIT, &parameters, result)
 
@@ -54,7 +58,8 @@ CUresult cuDeviceGetCount(int *count)
 }
 
 // Small numbers play device addresses. Everything else is pageable memory.
-CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute *names, void **values, CUdeviceptr address)
+CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute *names, void **values,
+                                CUdeviceptr address)
 {
     (void)count;
     (void)names;
@@ -98,7 +103,8 @@ CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *
     return LEAVE(CUDA_ERROR_NOT_FOUND);
 }
 
-CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction function, void **values, void **extra)
+CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction function, void **values,
+                          void **extra)
 {
     ENTER(cuLaunchKernelEx, config, function, values, extra);
     return LEAVE(CUDA_ERROR_INVALID_VALUE);

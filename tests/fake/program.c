@@ -78,13 +78,21 @@ static void distinct_uploads(void)
 // Every pointer is null, wild, or runs into an unmapped page.
 static void bad_pointers(void)
 {
-    char *page = mmap(NULL, 2 * (size_t)PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    char *page =
+        mmap(NULL, 2 * (size_t)PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     munmap(page + PAGE, PAGE);
     memset(page, 0x7e, PAGE);
     memcpy(page + PAGE - 64, (const uint32_t[]){0xba55ed50, 0x100001}, 8);
     memcpy(page + PAGE - 128, (const char[]){0x7f, 'E', 'L', 'F'}, 4);
     memcpy(page + PAGE - 192, (const uint32_t[]){0x466243b1, 2}, 8);
-    void *pointers[] = {NULL, (void *)8, (void *)-8, page + PAGE, page + PAGE - 3, page + PAGE - 64, page + PAGE - 128, page + PAGE - 192};
+    void *pointers[] = {NULL,
+                        (void *)8,
+                        (void *)-8,
+                        page + PAGE,
+                        page + PAGE - 3,
+                        page + PAGE - 64,
+                        page + PAGE - 128,
+                        page + PAGE - 192};
     for (size_t i = 0; i < sizeof pointers / sizeof *pointers; i++) {
         void *bad = pointers[i];
         CUlaunchConfig config = {.attrs = bad, .numAttrs = UINT32_MAX};
@@ -152,9 +160,18 @@ int main(int argc, char **argv)
         const char *name;
         void (*run)(void);
     } scenarios[] = {
-        {"calls", calls}, {"announce", announce}, {"threads", threads}, {"brief-threads", brief_threads},
-        {"same-uploads", same_uploads}, {"distinct-uploads", distinct_uploads}, {"bad-pointers", bad_pointers},
-        {"crash", crash}, {"abort", end_by_abort}, {"exit", end_at_once}, {"hang", hang}, {"fork", fork_child},
+        {"calls", calls},
+        {"announce", announce},
+        {"threads", threads},
+        {"brief-threads", brief_threads},
+        {"same-uploads", same_uploads},
+        {"distinct-uploads", distinct_uploads},
+        {"bad-pointers", bad_pointers},
+        {"crash", crash},
+        {"abort", end_by_abort},
+        {"exit", end_at_once},
+        {"hang", hang},
+        {"fork", fork_child},
         {"unknown-call", unknown_call},
     };
     count = argc > 2 ? strtoul(argv[2], NULL, 10) : 3;

@@ -2,7 +2,14 @@
 
 from harness import cases, for_each
 
-QUICK = ("copy-past-allocation", "copy-after-destructor-free", "copy-arguments-swapped", "symbol-too-small", "host-pointer-as-device", "month-trips-device-assert")
+QUICK = (
+    "copy-past-allocation",
+    "copy-after-destructor-free",
+    "copy-arguments-swapped",
+    "symbol-too-small",
+    "host-pointer-as-device",
+    "month-trips-device-assert",
+)
 
 
 @for_each((case for case in cases() if case.kind), quick=QUICK)

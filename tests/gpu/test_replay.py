@@ -1,8 +1,7 @@
 """Replay: exact results, edits, and what it says when something differs."""
 
-from harness import TESTS, cases, for_each, quick
-
 from gpu.test_cases import QUICK
+from harness import TESTS, cases, for_each, quick
 
 
 @for_each(cases("programs"), quick=("linked-list", "graphs"))

@@ -36,14 +36,34 @@ def test_bad_index(folder):
 def test_torchrun_with_a_failing_rank(folder):
     case = Case(TESTS / "gpu/two_ranks.py")
     require_imports(case)
-    torchrun = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1", "--nproc-per-node=2"]
+    torchrun = [
+        sys.executable,
+        "-m",
+        "torch.distributed.run",
+        "--standalone",
+        "--local-addr=127.0.0.1",
+        "--nproc-per-node=2",
+    ]
     folder.environment["GLOO_SOCKET_IFNAME"] = "lo"
     folder.cutrace("record", *torchrun, case.path, status=1)
     failure = folder.json("explain")["failure"]
     assert len(folder.json("info")["processes"]) >= 2 and failure["code"] == 710, failure
     replay = folder.json("replay")
-    assert replay["matched"] and (replay["failure"]["process"], replay["failure"]["code"]) == (failure["process"], 710), replay
+    assert replay["matched"] and (replay["failure"]["process"], replay["failure"]["code"]) == (
+        failure["process"],
+        710,
+    ), replay
     assert [case.place_of(folder.json("bisect")["failure"])] == case.lines("FAILS")
 
-    folder.run(*torchrun, "--no-python", folder.executable, "record", "-o", "rank-%q{RANK}.db", sys.executable, case.path, status=1)
+    folder.run(
+        *torchrun,
+        "--no-python",
+        folder.executable,
+        "record",
+        "-o",
+        "rank-%q{RANK}.db",
+        sys.executable,
+        case.path,
+        status=1,
+    )
     assert folder.json("explain", "rank-0.db", "rank-1.db")["trace"] == "rank-1.db"

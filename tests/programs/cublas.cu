@@ -4,10 +4,12 @@
 
 #include "program.h"
 
-int main() {
+int main()
+{
     const int n = 64, batch = 3;
     std::vector<float> host(batch * n * n);
-    for (size_t i = 0; i < host.size(); i++) host[i] = i % 13 - 6.0f;
+    for (size_t i = 0; i < host.size(); i++)
+        host[i] = i % 13 - 6.0f;
     float *in, *out, **table, *pointers[2 * batch];
     CHECK(cudaMalloc(&in, host.size() * sizeof(float)));
     CHECK(cudaMalloc(&out, host.size() * sizeof(float)));
@@ -21,7 +23,8 @@ int main() {
     CHECK(cublasSetVector(host.size(), sizeof(float), host.data(), 1, in, 1));
     CHECK(cudaMemcpy(table, pointers, sizeof pointers, cudaMemcpyHostToDevice));
     float one = 1, zero = 0, norm;
-    CHECK(cublasSgemmBatched(handle, CUBLAS_OP_N, CUBLAS_OP_T, n, n, n, &one, table, n, table, n, &zero, table + batch, n, batch));
+    CHECK(cublasSgemmBatched(handle, CUBLAS_OP_N, CUBLAS_OP_T, n, n, n, &one, table, n, table, n,
+                             &zero, table + batch, n, batch));
     CHECK(cublasSnrm2(handle, n * n, out, 1, &norm));
     CHECK(cublasSscal(handle, n * n, &norm, out, 1));
     print_sum(out, host.size());

@@ -9,7 +9,8 @@ static const char ptx[] = ".version 7.0\n.target sm_70\n.address_size 64\n"
                           "  ld.param.u64 %rd, [target]; ld.param.u32 %r, [value];\n"
                           "  st.u32 [%rd], %r; ret;\n}\n";
 
-int main() {
+int main()
+{
     CHECK(cudaFree(nullptr));
     CUlinkState linker;
     CUmodule module;
@@ -17,7 +18,8 @@ int main() {
     void *cubin;
     size_t size;
     CHECK(cuLinkCreate(0, nullptr, nullptr, &linker));
-    CHECK(cuLinkAddData(linker, CU_JIT_INPUT_PTX, (void *)ptx, sizeof ptx, "store", 0, nullptr, nullptr));
+    CHECK(cuLinkAddData(linker, CU_JIT_INPUT_PTX, (void *)ptx, sizeof ptx, "store", 0, nullptr,
+                        nullptr));
     CHECK(cuLinkComplete(linker, &cubin, &size));
     CHECK(cuModuleLoadData(&module, cubin));
     CHECK(cuLinkDestroy(linker));
@@ -43,7 +45,8 @@ int main() {
         int value;
     } parameters = {base + page, 1000};
     size = 12;
-    void *extra[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, &parameters, CU_LAUNCH_PARAM_BUFFER_SIZE, &size, CU_LAUNCH_PARAM_END};
+    void *extra[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, &parameters, CU_LAUNCH_PARAM_BUFFER_SIZE,
+                     &size, CU_LAUNCH_PARAM_END};
     CHECK(cuLaunchKernel(store, 1, 1, 1, 1, 1, 1, 0, nullptr, nullptr, extra));
     CHECK(cuStreamWriteValue32(nullptr, base + 8, 77, 0));
     print_sum((int *)base, page / 2);

@@ -6,11 +6,18 @@ __device__ int counter[32];
 __constant__ int step;
 __managed__ int bias;
 
-__global__ void advance(int *also) { counter[threadIdx.x] += step * threadIdx.x + also[0]; }
+__global__ void advance(int *also)
+{
+    counter[threadIdx.x] += step * threadIdx.x + also[0];
+}
 
-__global__ void copy_out(int *out, const int *in) { out[threadIdx.x] = in[threadIdx.x] + bias; }
+__global__ void copy_out(int *out, const int *in)
+{
+    out[threadIdx.x] = in[threadIdx.x] + bias;
+}
 
-int main() {
+int main()
+{
     int *out, *address, host[32], three = 3;
     CHECK(cudaMalloc(&out, sizeof host));
     CHECK(cudaMemset(out, 1, sizeof host));

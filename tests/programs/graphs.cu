@@ -1,16 +1,24 @@
 // Graphs with host copies, a host node, an allocation node, and both kinds of update.
 #include "program.h"
 
-__global__ void scale(int *out, const int *in, int factor) { out[threadIdx.x] = in[threadIdx.x] * factor; }
-
-static void advance(void *values) {
-    for (int i = 0; i < 32; i++) ((int *)values)[i] += i;
+__global__ void scale(int *out, const int *in, int factor)
+{
+    out[threadIdx.x] = in[threadIdx.x] * factor;
 }
 
-static cudaGraph_t capture(cudaStream_t stream, int *input, int *output, int *result, int factor, bool with_host_node) {
+static void advance(void *values)
+{
+    for (int i = 0; i < 32; i++)
+        ((int *)values)[i] += i;
+}
+
+static cudaGraph_t capture(cudaStream_t stream, int *input, int *output, int *result, int factor,
+                           bool with_host_node)
+{
     cudaGraph_t graph;
     CHECK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
-    if (with_host_node) CHECK(cudaLaunchHostFunc(stream, advance, input));
+    if (with_host_node)
+        CHECK(cudaLaunchHostFunc(stream, advance, input));
     CHECK(cudaMemcpyAsync(result, input, 128, cudaMemcpyHostToDevice, stream));
     scale<<<1, 32, 0, stream>>>(result, result, factor);
     CHECK(cudaMemcpyAsync(output, result, 128, cudaMemcpyDeviceToHost, stream));
@@ -18,7 +26,8 @@ static cudaGraph_t capture(cudaStream_t stream, int *input, int *output, int *re
     return graph;
 }
 
-int main() {
+int main()
+{
     cudaStream_t stream;
     cudaGraphExec_t executable;
     cudaGraphExecUpdateResultInfo update;
@@ -28,12 +37,16 @@ int main() {
     CHECK(cudaMallocHost(&output, 128));
     CHECK(cudaMalloc(&result, 128));
     for (bool with_host_node : {false, true}) {
-        CHECK(cudaGraphInstantiate(&executable, capture(stream, input, output, result, 2, with_host_node)));
+        CHECK(cudaGraphInstantiate(&executable,
+                                   capture(stream, input, output, result, 2, with_host_node)));
         for (int step = 0; step < 3; step++) {
-            for (int i = 0; i < 32; i++) input[i] = step + i;
+            for (int i = 0; i < 32; i++)
+                input[i] = step + i;
             CHECK(cudaGraphLaunch(executable, stream));
             print_sum(result, 32);
-            CHECK(cudaGraphExecUpdate(executable, capture(stream, input, output, result, 3 + step, with_host_node), &update));
+            CHECK(cudaGraphExecUpdate(
+                executable, capture(stream, input, output, result, 3 + step, with_host_node),
+                &update));
         }
         CHECK(cudaGraphExecDestroy(executable));
     }

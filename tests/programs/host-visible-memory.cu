@@ -5,12 +5,14 @@ struct Table {
     int *entries;
 };
 
-__global__ void gather(int *out, int *mapped, const int *registered, const Table *managed) {
+__global__ void gather(int *out, int *mapped, const int *registered, const Table *managed)
+{
     int i = threadIdx.x;
     out[i] += ++mapped[i] + registered[i] + managed->entries[i];
 }
 
-int main() {
+int main()
+{
     int *out, *mapped, *on_device, *registered = (int *)aligned_alloc(4096, 4096);
     Table *managed;
     CHECK(cudaMalloc(&out, 256));
@@ -21,7 +23,8 @@ int main() {
     CHECK(cudaMallocManaged(&managed, 512));
     managed->entries = (int *)managed + 64;
     for (int step = 1; step < 4; step++) {
-        for (int i = 0; i < 64; i++) mapped[i] = registered[i] = managed->entries[i] = step * i;
+        for (int i = 0; i < 64; i++)
+            mapped[i] = registered[i] = managed->entries[i] = step * i;
         gather<<<1, 64>>>(out, mapped, on_device, managed);
         print_sum(out, 64);
     }

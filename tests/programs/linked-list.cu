@@ -6,21 +6,27 @@ struct Node {
     int *values;
 };
 
-__global__ void append(Node *node, Node *last, int *values) {
-    while (node->next) node = node->next;
+__global__ void append(Node *node, Node *last, int *values)
+{
+    while (node->next)
+        node = node->next;
     *last = {nullptr, values};
     node->next = last;
 }
 
-__global__ void total(const Node *node, int *sums) {
-    for (sums[threadIdx.x] = 0; node; node = node->next) sums[threadIdx.x] += node->values[threadIdx.x];
+__global__ void total(const Node *node, int *sums)
+{
+    for (sums[threadIdx.x] = 0; node; node = node->next)
+        sums[threadIdx.x] += node->values[threadIdx.x];
 }
 
-int main() {
+int main()
+{
     Node *head = nullptr, *node;
     int *values, *sums, host[25];
     for (int n = 0; n < 5; n++) {
-        for (int i = 0; i < 25; i++) host[i] = n * 100 + i;
+        for (int i = 0; i < 25; i++)
+            host[i] = n * 100 + i;
         CHECK(cudaMalloc(&values, sizeof host));
         CHECK(cudaMalloc(&node, sizeof *node));
         CHECK(cudaMemcpy(values, host, sizeof host, cudaMemcpyHostToDevice));

@@ -1,19 +1,23 @@
 // Arrays, a texture, a surface, and pitched copies in two and three dimensions.
 #include "program.h"
 
-__global__ void blur(cudaSurfaceObject_t target, cudaTextureObject_t source) {
+__global__ void blur(cudaSurfaceObject_t target, cudaTextureObject_t source)
+{
     float value = tex2D<float>(source, threadIdx.x + 0.25f, threadIdx.y + 0.75f);
     surf2Dwrite(value, target, threadIdx.x * sizeof(float), threadIdx.y);
 }
 
-int main() {
+int main()
+{
     float host[8][20], back[8][20] = {};
-    for (int i = 0; i < 160; i++) host[i / 20][i % 20] = i * i % 37;
+    for (int i = 0; i < 160; i++)
+        host[i / 20][i % 20] = i * i % 37;
     cudaChannelFormatDesc format = cudaCreateChannelDesc<float>();
     cudaResourceDesc source = {}, target = {};
     CHECK(cudaMallocArray(&source.res.array.array, &format, 16, 8));
     CHECK(cudaMallocArray(&target.res.array.array, &format, 16, 8, cudaArraySurfaceLoadStore));
-    CHECK(cudaMemcpy2DToArray(source.res.array.array, 0, 0, host, 80, 64, 8, cudaMemcpyHostToDevice));
+    CHECK(
+        cudaMemcpy2DToArray(source.res.array.array, 0, 0, host, 80, 64, 8, cudaMemcpyHostToDevice));
     cudaTextureDesc sampling = {};
     sampling.filterMode = cudaFilterModeLinear;
     cudaTextureObject_t texture;
@@ -21,7 +25,8 @@ int main() {
     CHECK(cudaCreateTextureObject(&texture, &source, &sampling, nullptr));
     CHECK(cudaCreateSurfaceObject(&surface, &target));
     blur<<<1, dim3(16, 8)>>>(surface, texture);
-    CHECK(cudaMemcpy2DFromArray(back, 80, target.res.array.array, 0, 0, 64, 8, cudaMemcpyDeviceToHost));
+    CHECK(cudaMemcpy2DFromArray(back, 80, target.res.array.array, 0, 0, 64, 8,
+                                cudaMemcpyDeviceToHost));
 
     cudaMemcpy3DParms copy = {};
     copy.extent = make_cudaExtent(40, 3, 2);

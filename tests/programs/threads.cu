@@ -1,21 +1,29 @@
-// Threads on their own default streams, with pools, polling, and a callback that frees a buffer for reuse.
-// flags: --default-stream per-thread
+// Threads on their own default streams, with pools, polling, and a callback that frees a buffer for
+// reuse. flags: --default-stream per-thread
 #include <atomic>
 #include <thread>
 
 #include "program.h"
 
-__global__ void slow_fill(int *values, int value) {
+__global__ void slow_fill(int *values, int value)
+{
     for (long long start = clock64(); clock64() - start < 2000000;) {
     }
     values[threadIdx.x] = value;
 }
 
-__global__ void add(int *sums, const int *values) { sums[threadIdx.x] += values[threadIdx.x]; }
+__global__ void add(int *sums, const int *values)
+{
+    sums[threadIdx.x] += values[threadIdx.x];
+}
 
-static void set_flag(void *flag) { *(std::atomic<bool> *)flag = true; }
+static void set_flag(void *flag)
+{
+    *(std::atomic<bool> *)flag = true;
+}
 
-static void work(int *sums, int seed) {
+static void work(int *sums, int seed)
+{
     cudaStream_t side;
     cudaEvent_t filled;
     CHECK(cudaStreamCreateWithFlags(&side, cudaStreamNonBlocking));
@@ -27,10 +35,12 @@ static void work(int *sums, int seed) {
         slow_fill<<<1, 32, 0, side>>>(values, seed * 10 + step);
         if (step % 2) {
             CHECK(cudaEventRecord(filled, side));
-            while (cudaEventQuery(filled) == cudaErrorNotReady) std::this_thread::yield();
+            while (cudaEventQuery(filled) == cudaErrorNotReady)
+                std::this_thread::yield();
         } else {
             CHECK(cudaLaunchHostFunc(side, set_flag, &done));
-            while (!done) std::this_thread::yield();
+            while (!done)
+                std::this_thread::yield();
         }
         add<<<1, 32>>>(sums, values);
         CHECK(cudaFreeAsync(values, 0));
@@ -38,13 +48,16 @@ static void work(int *sums, int seed) {
     CHECK(cudaStreamSynchronize(0));
 }
 
-int main() {
+int main()
+{
     int *sums;
     CHECK(cudaMalloc(&sums, 4 * 128));
     CHECK(cudaMemset(sums, 0, 4 * 128));
     CHECK(cudaDeviceSynchronize());
     std::vector<std::thread> threads;
-    for (int i = 0; i < 4; i++) threads.emplace_back(work, sums + 32 * i, i);
-    for (std::thread &thread : threads) thread.join();
+    for (int i = 0; i < 4; i++)
+        threads.emplace_back(work, sums + 32 * i, i);
+    for (std::thread &thread : threads)
+        thread.join();
     print_sum(sums, 128);
 }

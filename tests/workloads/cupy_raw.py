@@ -19,7 +19,9 @@ array = texture.CUDAarray(channel, 64, 4)
 array.copy_from(np.arange(256, dtype=np.float32).reshape(4, 64))
 image = texture.TextureObject(
     texture.ResourceDescriptor(runtime.cudaResourceTypeArray, cuArr=array),
-    texture.TextureDescriptor((runtime.cudaAddressModeClamp,) * 2, runtime.cudaFilterModePoint, runtime.cudaReadModeElementType),
+    texture.TextureDescriptor(
+        (runtime.cudaAddressModeClamp,) * 2, runtime.cudaFilterModePoint, runtime.cudaReadModeElementType
+    ),
 )
 bias = cupy.ndarray(1, np.float32, cupy.cuda.malloc_managed(4))
 total = cupy.ndarray(64, np.float32, module.get_global("total"))

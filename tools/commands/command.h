@@ -12,8 +12,8 @@ struct command {
     bool wraps_program; // options end at the first operand, and bad usage exits as for env(1)
 };
 
-extern const struct command record_command, dump_command, explain_command, info_command, replay_command,
-    bisect_command, reduce_command, export_command;
+extern const struct command record_command, dump_command, explain_command, info_command,
+    replay_command, bisect_command, reduce_command, export_command;
 
 enum option_type {
     OPTION_FLAG,    // bool
@@ -35,16 +35,20 @@ struct option_spec {
 };
 
 #define JSON_OPTION(target) {"json", 0, OPTION_FLAG, target, NULL, "print JSON"}
-#define PROCESS_OPTION(target) {"process", 'p', OPTION_NUMBER, target, "N", "the process with that number or pid"}
+#define PROCESS_OPTION(target)                                                                     \
+    {"process", 'p', OPTION_NUMBER, target, "N", "the process with that number or pid"}
 
-// Stores the options and returns the index of the first operand. --help and bad usage end the command.
-int options_parse(const struct command *command, const struct option_spec *specs, size_t count, int argc, char **argv);
+// Stores the options and returns the index of the first operand. --help and bad usage end the
+// command.
+int options_parse(const struct command *command, const struct option_spec *specs, size_t count,
+                  int argc, char **argv);
 _Noreturn void usage_error(const struct command *command, const char *format, ...) PRINTF_LIKE(2);
 
 // Opens the one trace among the operands, or trace.db.
 struct trace *command_open_trace(const struct command *command, int count, char **operands);
 
-// The process that --process names. With none named: the one that failed first, or else the busiest.
+// The process that --process names. With none named: the one that failed first, or else the
+// busiest.
 int64_t command_pick_process(struct trace *trace, int64_t named);
 
 // Warns of what the trace lacks.

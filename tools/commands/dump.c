@@ -13,17 +13,22 @@ struct style {
     bool threads;
 };
 
-static void print_attachments(struct trace *trace, const struct call *call, const struct style *style)
+static void print_attachments(struct trace *trace, const struct call *call,
+                              const struct style *style)
 {
-    string_list logs = call->code || style->verbose ? trace_logs(trace, call->id) : (string_list){0};
+    string_list logs =
+        call->code || style->verbose ? trace_logs(trace, call->id) : (string_list){0};
     EACH (log, &logs)
         print_line(stdout, "          driver: %s", *log);
     free(logs.items);
 
     payload_list payloads = style->verbose ? trace_payloads(trace, call->id) : (payload_list){0};
     EACH (payload, &payloads)
-        print_line(stdout, "          %s: %" PRIu64 " bytes at 0x%" PRIx64 ", hash %016" PRIx64 "%016" PRIx64,
-                   payload_role_name(payload->role), payload->size, payload->address, payload->digest.high, payload->digest.low);
+        print_line(stdout,
+                   "          %s: %" PRIu64 " bytes at 0x%" PRIx64 ", hash %016" PRIx64
+                   "%016" PRIx64,
+                   payload_role_name(payload->role), payload->size, payload->address,
+                   payload->digest.high, payload->digest.low);
     free(payloads.items);
 
     frame_list frames = style->stacks && !call->parent ? trace_stack(trace, call) : (frame_list){0};
@@ -37,7 +42,8 @@ static void print_attachments(struct trace *trace, const struct call *call, cons
     free(frames.items);
 }
 
-static void print_call(struct trace *trace, const struct call *call, const struct style *style, struct text *line)
+static void print_call(struct trace *trace, const struct call *call, const struct style *style,
+                       struct text *line)
 {
     text_clear(line);
     text_add(line, "%-7" PRId64 " ", call->id);
@@ -70,15 +76,20 @@ static int run(int argc, char **argv)
     bool json = false;
     const struct option_spec specs[] = {
         {"calls", 'c', OPTION_RANGE, range, "RANGE", "only these ids, as in 16, 10-20 or 10-"},
-        {"name", 'n', OPTION_TEXT, &filter.names, "PATTERNS", "only these APIs, as in 'cudaMemcpy*,cudaFree'"},
-        {"kernel", 'k', OPTION_TEXT, &filter.kernels, "PATTERN", "only calls on these kernels, as in '*gemm*'"},
+        {"name", 'n', OPTION_TEXT, &filter.names, "PATTERNS",
+         "only these APIs, as in 'cudaMemcpy*,cudaFree'"},
+        {"kernel", 'k', OPTION_TEXT, &filter.kernels, "PATTERN",
+         "only calls on these kernels, as in '*gemm*'"},
         {"thread", 0, OPTION_NUMBER, &filter.thread, "N", "only the thread that is shown as [N]"},
         PROCESS_OPTION(&filter.process),
-        {"failed", 'f', OPTION_FLAG, &filter.failed, NULL, "only calls that failed or never returned"},
+        {"failed", 'f', OPTION_FLAG, &filter.failed, NULL,
+         "only calls that failed or never returned"},
         {"outermost", 0, OPTION_FLAG, &filter.outermost, NULL, "leave out nested calls"},
-        {"times", 't', OPTION_FLAG, &style.times, NULL, "add each call's start and duration, in seconds"},
+        {"times", 't', OPTION_FLAG, &style.times, NULL,
+         "add each call's start and duration, in seconds"},
         {"stacks", 's', OPTION_FLAG, &style.stacks, NULL, "add call stacks"},
-        {"verbose", 'v', OPTION_FLAG, &style.verbose, NULL, "cut nothing short; add variants and payloads"},
+        {"verbose", 'v', OPTION_FLAG, &style.verbose, NULL,
+         "cut nothing short; add variants and payloads"},
         {"json", 0, OPTION_FLAG, &json, NULL, "print a JSON object for each call"},
     };
     int first = options_parse(&dump_command, specs, LENGTH(specs), argc, argv);
@@ -105,5 +116,10 @@ static int run(int argc, char **argv)
 }
 
 const struct command dump_command = {
-    "dump", "[TRACE]", "Print a line for each call", "cutrace dump --name 'cudaMemcpy*' --outermost", run, .wraps_program = false,
+    "dump",
+    "[TRACE]",
+    "Print a line for each call",
+    "cutrace dump --name 'cudaMemcpy*' --outermost",
+    run,
+    .wraps_program = false,
 };

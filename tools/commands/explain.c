@@ -17,7 +17,8 @@ static struct finding examine(const char *path, int64_t process, int64_t id)
     struct finding finding = {.trace = trace_open(path)};
     command_warn_of_gaps(finding.trace);
     if (!id) {
-        finding.failures = failures_survey(finding.trace, command_pick_process(finding.trace, process));
+        finding.failures =
+            failures_survey(finding.trace, command_pick_process(finding.trace, process));
         finding.diagnosis = diagnose_process(finding.trace, &finding.failures);
         return finding;
     }
@@ -33,7 +34,8 @@ static struct finding examine(const char *path, int64_t process, int64_t id)
 static double time_of_failure(const struct finding *finding)
 {
     const struct call *call = &finding->diagnosis.call;
-    return (double)trace_number(finding->trace, "started") + (double)call->start + (double)call->duration;
+    return (double)trace_number(finding->trace, "started") + (double)call->start +
+           (double)call->duration;
 }
 
 // Failures come first, in order of time. A rank that was killed inside a call comes after those.
@@ -59,8 +61,8 @@ static void print_text(const struct finding *finding, int64_t id)
         print_line(stdout, "No failure.");
     EACH (call, &finding->failures.unhandled) {
         if (call->returned && !diagnosis_mentions(&finding->diagnosis, call->id))
-            print_line(stdout, "also: %s returned %s; see 'cutrace explain --call %" PRId64 "'", call->api->name,
-                       api_result_name(call->api->domain, call->code), call->id);
+            print_line(stdout, "also: %s returned %s; see 'cutrace explain --call %" PRId64 "'",
+                       call->api->name, api_result_name(call->api->domain, call->code), call->id);
     }
     for (size_t i = 0; i < finding->failures.handled.count && i < HANDLED_SHOWN; i++) {
         struct diagnosis handled = diagnose_call(trace, &finding->failures.handled.items[i]);
@@ -69,7 +71,8 @@ static void print_text(const struct finding *finding, int64_t id)
         diagnosis_free(&handled);
     }
     if (finding->failures.handled_count > HANDLED_SHOWN)
-        print_line(stdout, "%" PRId64 " more were handled; 'cutrace dump --failed' lists them.", finding->failures.handled_count - HANDLED_SHOWN);
+        print_line(stdout, "%" PRId64 " more were handled; 'cutrace dump --failed' lists them.",
+                   finding->failures.handled_count - HANDLED_SHOWN);
 }
 
 static void print_json(const struct finding *findings, int count)
@@ -107,7 +110,8 @@ static void print_order(const struct finding *findings, int count)
         else if (!finding->diagnosis.call.returned)
             print_line(stdout, "%s ended inside %s", path, finding->diagnosis.call.api->name);
         else
-            print_line(stdout, "%s failed %.3f s later, in %s", path, (time_of_failure(finding) - time_of_failure(findings)) / 1e9,
+            print_line(stdout, "%s failed %.3f s later, in %s", path,
+                       (time_of_failure(finding) - time_of_failure(findings)) / 1e9,
                        finding->diagnosis.call.api->name);
     }
     putchar('\n');
@@ -151,6 +155,10 @@ static int run(int argc, char **argv)
 }
 
 const struct command explain_command = {
-    "explain", "[TRACE...]", "Say what failed, why, and which earlier calls led to it",
-    "cutrace explain --check rank-*.db", run, .wraps_program = false,
+    "explain",
+    "[TRACE...]",
+    "Say what failed, why, and which earlier calls led to it",
+    "cutrace explain --check rank-*.db",
+    run,
+    .wraps_program = false,
 };

@@ -9,7 +9,8 @@
 
 enum { EXPORT_VERSION = 1 };
 
-struct export {
+struct export
+{
     struct trace *trace;
     FILE *stream;
     const char *output; // or NULL
@@ -20,7 +21,8 @@ struct export {
 
 static cJSON *describe_failure(const struct export *export)
 {
-    struct failures failures = failures_survey(export->trace, command_pick_process(export->trace, export->process));
+    struct failures failures =
+        failures_survey(export->trace, command_pick_process(export->trace, export->process));
     struct diagnosis diagnosis = diagnose_process(export->trace, &failures);
     cJSON *failure = json_call(export->trace, &diagnosis.call);
     if (diagnosis.kind)
@@ -44,7 +46,8 @@ static cJSON *describe_with_nested(struct trace *trace, const struct call *call)
 static struct cursor *select_calls(const struct export *export, bool nested)
 {
     int64_t process = export->process ? command_pick_process(export->trace, export->process) : 0;
-    return trace_select(export->trace, (struct call_filter){.process = process, .outermost = !nested});
+    return trace_select(export->trace,
+                        (struct call_filter){.process = process, .outermost = !nested});
 }
 
 // cJSON writes one call at a time, so that memory does not grow with the trace.
@@ -70,7 +73,8 @@ static void write_json(const struct export *export)
 static void write_json_lines(const struct export *export)
 {
     struct cursor *cursor = select_calls(export, export->nested);
-    for (struct call call; !ferror(export->stream) && cursor_next(cursor, &call); trace_trim(export->trace)) {
+    for (struct call call; !ferror(export->stream) && cursor_next(cursor, &call);
+         trace_trim(export->trace)) {
         json_write(export->stream, json_full_call(export->trace, &call));
         fputc('\n', export->stream);
     }
@@ -79,7 +83,9 @@ static void write_json_lines(const struct export *export)
 
 static void write_c(const struct export *export)
 {
-    c_program_write(export->stream, export->trace, command_pick_process(export->trace, export->process), export->output, export->keep_addresses);
+    c_program_write(export->stream, export->trace,
+                    command_pick_process(export->trace, export->process), export->output,
+                    export->keep_addresses);
 }
 
 static const struct format {
@@ -104,7 +110,8 @@ static FILE *open_output(const struct export *export)
     int file = open(export->output, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, S_IRUSR | S_IWUSR);
     FILE *stream = file < 0 ? NULL : fdopen(file, "w");
     if (!stream)
-        die(STATUS_BAD_INPUT, "cannot write %s: %s. Choose another file with -o", export->output, strerror(errno));
+        die(STATUS_BAD_INPUT, "cannot write %s: %s. Choose another file with -o", export->output,
+            strerror(errno));
     return stream;
 }
 
@@ -113,17 +120,22 @@ static int run(int argc, char **argv)
     struct export export = {0};
     const char *name = "json";
     const struct option_spec specs[] = {
-        {"format", 'f', OPTION_TEXT, &name, "NAME", "json (the default), jsonl, or c for a standalone program"},
-        {"output", 'o', OPTION_TEXT, &export.output, "FILE", "write there, and not to the standard output"},
+        {"format", 'f', OPTION_TEXT, &name, "NAME",
+         "json (the default), jsonl, or c for a standalone program"},
+        {"output", 'o', OPTION_TEXT, &export.output, "FILE",
+         "write there, and not to the standard output"},
         {"nested", 0, OPTION_FLAG, &export.nested, NULL, "in jsonl, give nested calls rows too"},
-        {"keep-addresses", 0, OPTION_FLAG, &export.keep_addresses, NULL, "in c, map memory at its recorded addresses"},
+        {"keep-addresses", 0, OPTION_FLAG, &export.keep_addresses, NULL,
+         "in c, map memory at its recorded addresses"},
         PROCESS_OPTION(&export.process),
     };
     int first = options_parse(&export_command, specs, LENGTH(specs), argc, argv);
     const struct format *format = find_format(name);
     export.output = export.output && strcmp(export.output, "-") != 0 ? export.output : NULL;
     export.trace = command_open_trace(&export_command, argc - first, argv + first);
-    int64_t process = export.process || format->write == write_c ? command_pick_process(export.trace, export.process) : 0;
+    int64_t process = export.process || format->write == write_c
+                          ? command_pick_process(export.trace, export.process)
+                          : 0;
     if (format->write == write_c)
         command_require_replayable(export.trace, process, 0);
     export.stream = open_output(&export);
@@ -134,6 +146,10 @@ static int run(int argc, char **argv)
 }
 
 const struct command export_command = {
-    "export", "[TRACE]", "Write a trace as JSON, or as a C program that fails the same way",
-    "cutrace export --format jsonl | jq 'select(.code != 0)'", run, .wraps_program = false,
+    "export",
+    "[TRACE]",
+    "Write a trace as JSON, or as a C program that fails the same way",
+    "cutrace export --format jsonl | jq 'select(.code != 0)'",
+    run,
+    .wraps_program = false,
 };

@@ -14,15 +14,19 @@ void usage_error(const struct command *command, const char *format, ...)
     va_start(arguments, format);
     text_add_list(&message, format, arguments);
     va_end(arguments);
-    die(command->wraps_program ? STATUS_RECORD_FAILED : STATUS_BAD_INPUT, "%s. See 'cutrace %s --help'", message.data, command->name);
+    die(command->wraps_program ? STATUS_RECORD_FAILED : STATUS_BAD_INPUT,
+        "%s. See 'cutrace %s --help'", message.data, command->name);
 }
 
-static _Noreturn void print_help(const struct command *command, const struct option_spec *specs, size_t count)
+static _Noreturn void print_help(const struct command *command, const struct option_spec *specs,
+                                 size_t count)
 {
-    printf("usage: cutrace %s [OPTIONS] %s\n\n%s.\n\n", command->name, command->operands, command->summary);
+    printf("usage: cutrace %s [OPTIONS] %s\n\n%s.\n\n", command->name, command->operands,
+           command->summary);
     for (const struct option_spec *spec = specs; spec < specs + count; spec++) {
         char *form = format_string("--%s %s", spec->name, spec->value_name ? spec->value_name : "");
-        printf("  %c%c%c %-24s %s\n", spec->letter ? '-' : ' ', spec->letter ? spec->letter : ' ', spec->letter ? ',' : ' ', form, spec->help);
+        printf("  %c%c%c %-24s %s\n", spec->letter ? '-' : ' ', spec->letter ? spec->letter : ' ',
+               spec->letter ? ',' : ' ', form, spec->help);
         free(form);
     }
     printf("\nexample: %s\n", command->example);
@@ -98,14 +102,16 @@ static const char *store(const struct option_spec *spec, const char *value)
     }
 }
 
-int options_parse(const struct command *command, const struct option_spec *specs, size_t count, int argc, char **argv)
+int options_parse(const struct command *command, const struct option_spec *specs, size_t count,
+                  int argc, char **argv)
 {
     struct option *longs = allocate((count + 2) * sizeof *longs);
     struct text letters = {0};
     text_add(&letters, "%s:h", command->wraps_program ? "+" : "");
     for (size_t i = 0; i < count; i++) {
         bool has_value = specs[i].type != OPTION_FLAG;
-        longs[i] = (struct option){specs[i].name, has_value, NULL, specs[i].letter ? specs[i].letter : FIRST_LONG_ONLY + (int)i};
+        longs[i] = (struct option){specs[i].name, has_value, NULL,
+                                   specs[i].letter ? specs[i].letter : FIRST_LONG_ONLY + (int)i};
         if (specs[i].letter)
             text_add(&letters, "%c%s", specs[i].letter, has_value ? ":" : "");
     }
@@ -115,7 +121,8 @@ int options_parse(const struct command *command, const struct option_spec *specs
         if (found == 'h')
             print_help(command, specs, count);
         if (found == ':' || found == '?')
-            usage_error(command, "%s %s", argv[optind - 1], found == ':' ? "needs a value" : "is not an option of this command");
+            usage_error(command, "%s %s", argv[optind - 1],
+                        found == ':' ? "needs a value" : "is not an option of this command");
         for (size_t i = 0; i < count; i++) {
             const char *expected = longs[i].val == found ? store(&specs[i], optarg) : NULL;
             if (expected)

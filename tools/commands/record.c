@@ -54,7 +54,8 @@ static void report(const char *path)
     command_warn_of_gaps(trace);
     blocker_list blockers = blockers_find(trace, 0, 0);
     EACH (blocker, &blockers)
-        warn("call %" PRId64 ", %s, cannot be replayed: %s", blocker->call.id, blocker->name, blocker->reason);
+        warn("call %" PRId64 ", %s, cannot be replayed: %s", blocker->call.id, blocker->name,
+             blocker->reason);
 
     int64_t calls = trace_totals(trace).calls;
     if (!calls && trace_number(trace, "complete"))
@@ -62,8 +63,10 @@ static void report(const char *path)
     else
         inform("recorded %" PRId64 " call%s in %s", calls, plural(calls), path);
     if (failures.handled_count)
-        inform("%" PRId64 " failed call%s seem%s handled by the program; 'cutrace explain' lists %s", failures.handled_count,
-               plural(failures.handled_count), failures.handled_count == 1 ? "s" : "", failures.handled_count == 1 ? "it" : "them");
+        inform("%" PRId64
+               " failed call%s seem%s handled by the program; 'cutrace explain' lists %s",
+               failures.handled_count, plural(failures.handled_count),
+               failures.handled_count == 1 ? "s" : "", failures.handled_count == 1 ? "it" : "them");
 }
 
 static int run(int argc, char **argv)
@@ -71,9 +74,11 @@ static int run(int argc, char **argv)
     struct record_options options = {.output = "trace.db"};
     int64_t max_size = 0;
     const struct option_spec specs[] = {
-        {"output", 'o', OPTION_TEXT, &options.output, "FILE", "the trace (trace.db); %h, %p and %q{VAR} are expanded"},
+        {"output", 'o', OPTION_TEXT, &options.output, "FILE",
+         "the trace (trace.db); %h, %p and %q{VAR} are expanded"},
         {"all", 0, OPTION_FLAG, &options.all_calls, NULL, "keep the hot queries too"},
-        {"no-data", 0, OPTION_FLAG, &options.no_data, NULL, "keep hashes of uploads, and not their bytes"},
+        {"no-data", 0, OPTION_FLAG, &options.no_data, NULL,
+         "keep hashes of uploads, and not their bytes"},
         {"max-size", 0, OPTION_SIZE, &max_size, "SIZE", "bound the trace, as in 500M"},
     };
     int first = options_parse(&record_command, specs, LENGTH(specs), argc, argv);
@@ -86,7 +91,8 @@ static int run(int argc, char **argv)
     options.output = expand_output(options.output);
     int status = collector_record(&options);
 
-    // In a process of its own, so that no trouble in reading the trace changes the program's status.
+    // In a process of its own, so that no trouble in reading the trace changes the program's
+    // status.
     pid_t reporter = fork();
     if (reporter == 0) {
         report(options.output);
@@ -99,6 +105,10 @@ static int run(int argc, char **argv)
 }
 
 const struct command record_command = {
-    "record", "[--] PROGRAM [ARGS...]", "Run a program, write its trace, and explain a failure",
-    "cutrace record -o train.db python train.py", run, .wraps_program = true,
+    "record",
+    "[--] PROGRAM [ARGS...]",
+    "Run a program, write its trace, and explain a failure",
+    "cutrace record -o train.db python train.py",
+    run,
+    .wraps_program = true,
 };

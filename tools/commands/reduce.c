@@ -31,7 +31,8 @@ static void check_output(struct trace *trace, const char *output)
     if (stat(output, &status) == 0 && !S_ISREG(status.st_mode))
         die(STATUS_BAD_INPUT, "%s is not a regular file. Name a file with -o", output);
     if (access(dirname(folder), W_OK) != 0)
-        die(STATUS_BAD_INPUT, "cannot write %s: %s. Choose another file with -o", output, strerror(errno));
+        die(STATUS_BAD_INPUT, "cannot write %s: %s. Choose another file with -o", output,
+            strerror(errno));
     free(folder);
 }
 
@@ -41,7 +42,8 @@ static void print_result(const struct search *search, const struct reduction *re
     EACH (process, trace_processes(search->trace))
         before += process->id == search->process ? process->calls : 0;
     if (!json) {
-        print_line(stdout, "reduced %" PRId64 " calls to %zu in %d trials%s: %s", before, reduction->calls, search->trials,
+        print_line(stdout, "reduced %" PRId64 " calls to %zu in %d trials%s: %s", before,
+                   reduction->calls, search->trials,
                    reduction->cut_short ? ", and stopped early" : "", reduction->output);
         return;
     }
@@ -61,7 +63,8 @@ static int run(int argc, char **argv)
     bool json = false;
     const struct option_spec specs[] = {
         {"output", 'o', OPTION_TEXT, &reduction.output, "FILE", "the reduced trace"},
-        {"time-limit", 0, OPTION_SECONDS, &time_limit, "SECONDS", "stop after that long, and keep the best so far"},
+        {"time-limit", 0, OPTION_SECONDS, &time_limit, "SECONDS",
+         "stop after that long, and keep the best so far"},
         TARGET_OPTIONS(&target),
         JSON_OPTION(&json),
     };
@@ -89,6 +92,10 @@ static int run(int argc, char **argv)
 }
 
 const struct command reduce_command = {
-    "reduce", "[TRACE] -o FILE", "Shrink a trace to a few calls that fail the same way",
-    "cutrace reduce -o small.db && cutrace export small.db --format c -o repro.c", run, .wraps_program = false,
+    "reduce",
+    "[TRACE] -o FILE",
+    "Shrink a trace to a few calls that fail the same way",
+    "cutrace reduce -o small.db && cutrace export small.db --format c -o repro.c",
+    run,
+    .wraps_program = false,
 };

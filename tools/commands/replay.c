@@ -42,7 +42,8 @@ static void print_differences(const struct replay *replay, struct text *text)
     if (trace_call(replay->trace, outcome->first_result.call, &call)) {
         describe_call(text, replay->trace, &call);
         print_line(stdout, "first result that differs: %s: %s in the recording, %s now", text->data,
-                   result_name(&call, outcome->first_result.recorded), result_name(&call, outcome->first_result.replayed));
+                   result_name(&call, outcome->first_result.recorded),
+                   result_name(&call, outcome->first_result.replayed));
     }
     if (!replay->readback.id)
         return;
@@ -54,8 +55,10 @@ static void print_differences(const struct replay *replay, struct text *text)
     }
     if (!replay->job.edits.count)
         print_line(stdout, replay->nondeterministic
-                               ? "  Replays differ from each other too, so the program is nondeterministic: atomics, or memory never set."
-                               : "  Replays agree with each other, so this is a true divergence from the recording.");
+                               ? "  Replays differ from each other too, so the program is "
+                                 "nondeterministic: atomics, or memory never set."
+                               : "  Replays agree with each other, so this is a true divergence "
+                                 "from the recording.");
 }
 
 static void print_text(const struct replay *replay)
@@ -63,12 +66,15 @@ static void print_text(const struct replay *replay)
     const struct outcome *outcome = &replay->outcome;
     const struct call *failure = &replay->verdict.failure;
     struct text text = {0};
-    print_line(stdout, "replayed %" PRId64 " call%s; readbacks: %" PRId64 " equal, %" PRId64 " different", outcome->calls,
-               plural(outcome->calls), outcome->equal_readbacks, outcome->different_readbacks);
+    print_line(stdout,
+               "replayed %" PRId64 " call%s; readbacks: %" PRId64 " equal, %" PRId64 " different",
+               outcome->calls, plural(outcome->calls), outcome->equal_readbacks,
+               outcome->different_readbacks);
     if (failure->id) {
         describe_call(&text, replay->trace, failure);
-        print_line(stdout, "%s: %s (%d) from %s", replay->verdict.reproduced ? "reproduced" : "new failure", result_name(failure, failure->code),
-                   failure->code, text.data);
+        print_line(stdout, "%s: %s (%d) from %s",
+                   replay->verdict.reproduced ? "reproduced" : "new failure",
+                   result_name(failure, failure->code), failure->code, text.data);
     }
     if (outcome->fault.code)
         print_line(stdout, "  Faults are asynchronous; 'cutrace bisect' finds the guilty launch.");
@@ -76,7 +82,8 @@ static void print_text(const struct replay *replay)
     if (replay->job.edits.count)
         print_line(stdout, "with these changes, %s", failure->id ? "it fails" : "nothing fails");
     else
-        print_line(stdout, "the replay %s the recording", replay->verdict.matched ? "matches" : "differs from");
+        print_line(stdout, "the replay %s the recording",
+                   replay->verdict.matched ? "matches" : "differs from");
     text_free(&text);
 }
 
@@ -84,7 +91,8 @@ static void print_json(struct replay *replay)
 {
     const struct outcome *outcome = &replay->outcome;
     cJSON *result = cJSON_CreateObject();
-    value_add(result, "matched", cJSON_CreateBool(replay->verdict.matched && !replay->unsupported->child));
+    value_add(result, "matched",
+              cJSON_CreateBool(replay->verdict.matched && !replay->unsupported->child));
     value_add(result, "failure", json_call(replay->trace, &replay->verdict.failure));
     value_add(result, "calls", value_from_signed(outcome->calls));
     value_add(result, "unsupported", cJSON_Duplicate(replay->unsupported, true));
@@ -115,28 +123,41 @@ static void examine_readback(struct replay *replay)
             PUSH(&replay->writers, trace_outermost(trace, &call));
     }
     free(writers.items);
-    replay->nondeterministic = !replay->job.edits.count && replay_recheck(trace, &replay->job, &replay->outcome) == READBACK_NONDETERMINISTIC;
+    replay->nondeterministic =
+        !replay->job.edits.count &&
+        replay_recheck(trace, &replay->job, &replay->outcome) == READBACK_NONDETERMINISTIC;
 }
 
 static void warn_of_changes(const struct replay *replay)
 {
     const struct outcome *outcome = &replay->outcome;
     EACH (process, trace_processes(replay->trace)) {
-        if (process->id == replay->job.process && process->driver_version != outcome->driver_version)
-            warn("recorded with a driver for CUDA %d.%d, and replayed with one for %d.%d", process->driver_version / 1000,
-                 process->driver_version % 1000 / 10, outcome->driver_version / 1000, outcome->driver_version % 1000 / 10);
+        if (process->id == replay->job.process &&
+            process->driver_version != outcome->driver_version)
+            warn("recorded with a driver for CUDA %d.%d, and replayed with one for %d.%d",
+                 process->driver_version / 1000, process->driver_version % 1000 / 10,
+                 outcome->driver_version / 1000, outcome->driver_version % 1000 / 10);
     }
     EACH (device, trace_devices(replay->trace)) {
-        if (device->process == replay->job.process && !device->ordinal && strcmp(device->name, outcome->device) != 0)
-            warn("recorded on %s, and replayed on %s; limits and results may differ", device->name, outcome->device);
+        if (device->process == replay->job.process && !device->ordinal &&
+            strcmp(device->name, outcome->device) != 0)
+            warn("recorded on %s, and replayed on %s; limits and results may differ", device->name,
+                 outcome->device);
     }
     if (outcome->moved_objects)
-        inform("%" PRId64 " object%s could not keep %s recorded address, and pointers to %s were patched", outcome->moved_objects,
-               plural(outcome->moved_objects), outcome->moved_objects == 1 ? "its" : "their", outcome->moved_objects == 1 ? "it" : "them");
+        inform("%" PRId64
+               " object%s could not keep %s recorded address, and pointers to %s were patched",
+               outcome->moved_objects, plural(outcome->moved_objects),
+               outcome->moved_objects == 1 ? "its" : "their",
+               outcome->moved_objects == 1 ? "it" : "them");
     struct call last;
-    struct call_filter failed = {.process = replay->job.process, .last = replay->job.until, .failed = true, .backward = true};
+    struct call_filter failed = {.process = replay->job.process,
+                                 .last = replay->job.until,
+                                 .failed = true,
+                                 .backward = true};
     if (trace_find(replay->trace, failed, &last) && !last.returned)
-        warn("call %" PRId64 ", %s, never returned in the recording, and was not replayed", last.id, last.api->name);
+        warn("call %" PRId64 ", %s, never returned in the recording, and was not replayed", last.id,
+             last.api->name);
 }
 
 static void choose_calls(struct replay *replay, int64_t named_process)
@@ -146,12 +167,15 @@ static void choose_calls(struct replay *replay, int64_t named_process)
     EACH (edit, &job->edits)
         call = edit_check(replay->trace, *edit);
     if (job->until && !trace_call(replay->trace, job->until, &call))
-        die(STATUS_BAD_INPUT, "%s has no call %" PRId64 ". 'cutrace dump' lists them", trace_path(replay->trace), job->until);
+        die(STATUS_BAD_INPUT, "%s has no call %" PRId64 ". 'cutrace dump' lists them",
+            trace_path(replay->trace), job->until);
     job->until = job->until ? trace_outermost(replay->trace, &call).id : 0;
-    job->process = command_pick_process(replay->trace, named_process ? named_process : call.process);
+    job->process =
+        command_pick_process(replay->trace, named_process ? named_process : call.process);
     EACH (edit, &job->edits) {
         if (edit_check(replay->trace, *edit).process != job->process)
-            die(STATUS_BAD_INPUT, "--set %s: that call is in another process than the one replayed", *edit);
+            die(STATUS_BAD_INPUT, "--set %s: that call is in another process than the one replayed",
+                *edit);
     }
     job->time_limit = job->time_limit ? job->time_limit : trial_default_time_limit(replay->trace);
 }
@@ -170,7 +194,8 @@ static void perform(struct replay *replay)
 {
     trial_run(replay->trace, &replay->job, &replay->outcome);
     struct call call;
-    if (replay->outcome.ending == ENDING_UNSUPPORTED && trace_call(replay->trace, replay->outcome.current, &call)) {
+    if (replay->outcome.ending == ENDING_UNSUPPORTED &&
+        trace_call(replay->trace, replay->outcome.current, &call)) {
         cJSON *entry = json_call(replay->trace, &call);
         value_add(entry, "reason", value_from_text(replay->outcome.reason));
         cJSON_AddItemToArray(replay->unsupported, entry);
@@ -189,8 +214,10 @@ static int run(int argc, char **argv)
     bool json = false;
     const struct option_spec specs[] = {
         {"until", 0, OPTION_NUMBER, &replay.job.until, "N", "stop after that call"},
-        {"set", 0, OPTION_LIST, &replay.job.edits, "N.ARG=VALUE", "change an argument of call N; may be repeated"},
-        {"time-limit", 0, OPTION_SECONDS, &replay.job.time_limit, "SECONDS", "give up after that long"},
+        {"set", 0, OPTION_LIST, &replay.job.edits, "N.ARG=VALUE",
+         "change an argument of call N; may be repeated"},
+        {"time-limit", 0, OPTION_SECONDS, &replay.job.time_limit, "SECONDS",
+         "give up after that long"},
         PROCESS_OPTION(&process),
         JSON_OPTION(&json),
     };
@@ -203,7 +230,8 @@ static int run(int argc, char **argv)
         perform(&replay);
 
     for (const cJSON *call = replay.unsupported->child; call; call = call->next)
-        inform("call %" PRIu64 ", %s, cannot be replayed: %s", value_number_at(call, "id"), value_text_at(call, "api"), value_text_at(call, "reason"));
+        inform("call %" PRIu64 ", %s, cannot be replayed: %s", value_number_at(call, "id"),
+               value_text_at(call, "api"), value_text_at(call, "reason"));
     if (json)
         print_json(&replay);
     else if (replay.outcome.ending == ENDING_FINISHED)
@@ -218,6 +246,10 @@ static int run(int argc, char **argv)
 }
 
 const struct command replay_command = {
-    "replay", "[TRACE]", "Re-execute a trace on the GPU, and compare results and readbacks",
-    "cutrace replay --set 16.ByteCount=4", run, .wraps_program = false,
+    "replay",
+    "[TRACE]",
+    "Re-execute a trace on the GPU, and compare results and readbacks",
+    "cutrace replay --set 16.ByteCount=4",
+    run,
+    .wraps_program = false,
 };

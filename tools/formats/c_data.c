@@ -15,10 +15,13 @@
 #define LARGEST_HOST_BUFFER (4 * GIB)
 #define PAGE (4 * KIB)
 
-static void add_host_range(struct c_writer *writer, uint64_t address, uint64_t size, bool registered)
+static void add_host_range(struct c_writer *writer, uint64_t address, uint64_t size,
+                           bool registered)
 {
     struct object object;
-    bool known = spans_hold(&writer->spans, address) && trace_memory(writer->trace, writer->call, address, &object) && object.kind != OBJECT_REGISTERED;
+    bool known = spans_hold(&writer->spans, address) &&
+                 trace_memory(writer->trace, writer->call, address, &object) &&
+                 object.kind != OBJECT_REGISTERED;
     if (known || address < 64 * KIB || address > INT64_MAX)
         return;
     uint64_t end = address + larger(smaller(size, LARGEST_HOST_BUFFER), 1);
@@ -38,14 +41,17 @@ static void add_ranges_of_call(struct c_writer *writer, const struct call *call)
     trace_roles(writer->trace, call, &roles);
     writer->call = call;
     if (call->api->kind != KIND_LOAD && call->api->kind != KIND_LAUNCH)
-        value_each_reference(call->api, trace_arguments(writer->trace, call), add_reference, writer);
+        value_each_reference(call->api, trace_arguments(writer->trace, call), add_reference,
+                             writer);
     if (call->api->memory == OBJECT_REGISTERED)
         add_host_range(writer, roles.value[ROLE_ADDRESS], roles.value[ROLE_SIZE], true);
     const struct transfer_side *sides[] = {&transfer.src, &transfer.dst};
     for (size_t i = 0; i < LENGTH(sides) && transfer_describe(&transfer, &roles); i++) {
         const struct transfer_side *side = sides[i];
         if (side_is_linear(side))
-            add_host_range(writer, side->base, sum(side->region.address - side->base, region_span(&side->region)), false);
+            add_host_range(writer, side->base,
+                           sum(side->region.address - side->base, region_span(&side->region)),
+                           false);
     }
 }
 
@@ -62,7 +68,8 @@ void c_find_host_buffers(struct c_writer *writer, int64_t process)
     struct c_host_buffer *buffers = writer->host_buffers.items;
     size_t kept = 0;
     EACH (buffer, &writer->host_buffers)
-        buffer->start = buffer->registered ? (int64_t)round_down(buffer->start, PAGE) : buffer->start;
+        buffer->start =
+            buffer->registered ? (int64_t)round_down(buffer->start, PAGE) : buffer->start;
     if (buffers)
         qsort(buffers, writer->host_buffers.count, sizeof *buffers, compare_ids);
     EACH (buffer, &writer->host_buffers) {
@@ -77,7 +84,8 @@ void c_find_host_buffers(struct c_writer *writer, int64_t process)
     writer->host_buffers.count = kept;
 }
 
-static char *write_file(const struct c_writer *writer, const char *name, const char *bytes, size_t size)
+static char *write_file(const struct c_writer *writer, const char *name, const char *bytes,
+                        size_t size)
 {
     const char *dot = strrchr(path_base(writer->output), '.');
     int stem = (int)(dot ? dot - writer->output : (ptrdiff_t)strlen(writer->output));
@@ -89,9 +97,11 @@ static char *write_file(const struct c_writer *writer, const char *name, const c
     return path;
 }
 
-static void declare_array(struct text *text, const char *name, const char *bytes, size_t size, bool is_text)
+static void declare_array(struct text *text, const char *name, const char *bytes, size_t size,
+                          bool is_text)
 {
-    text_add(text, "static _Alignas(16) const unsigned char %s[] =%s", name, is_text ? "\n    " : " {");
+    text_add(text, "static _Alignas(16) const unsigned char %s[] =%s", name,
+             is_text ? "\n    " : " {");
     if (is_text)
         c_add_string(text, bytes, strlen(bytes));
     for (size_t i = 0; !is_text && i < size; i++)
@@ -100,7 +110,8 @@ static void declare_array(struct text *text, const char *name, const char *bytes
 }
 
 // An expression for a payload's bytes. Equal payloads share it.
-static const char *data_of(struct c_writer *writer, const struct payload *payload, const char *bytes, size_t size)
+static const char *data_of(struct c_writer *writer, const struct payload *payload,
+                           const char *bytes, size_t size)
 {
     char *known = map_get_pointer(&writer->data, payload->digest.low);
     if (known)
@@ -132,7 +143,8 @@ static char *read_stored(struct c_writer *writer, const struct payload *payload,
     char *bytes = allocate(*size + 1);
     *size = trace_read_payload(writer->trace, payload, 0, bytes, *size);
     if (*size < payload->size)
-        warn("the trace lacks data of call %" PRId64 "; the program has zeros there", payload->call);
+        warn("the trace lacks data of call %" PRId64 "; the program has zeros there",
+             payload->call);
     return bytes;
 }
 
@@ -150,7 +162,8 @@ void c_add_image(struct c_writer *writer, struct text *text, int64_t call, bool 
     free(payloads.items);
 }
 
-static void add_stored_pointers(struct c_writer *writer, const struct region *region, const char *bytes, size_t size)
+static void add_stored_pointers(struct c_writer *writer, const struct region *region,
+                                const char *bytes, size_t size)
 {
     for (size_t offset = 0; offset + sizeof(uint64_t) <= size; offset += sizeof(uint64_t)) {
         uint64_t word;
@@ -167,7 +180,8 @@ static void add_stored_pointers(struct c_writer *writer, const struct region *re
     }
 }
 
-static void add_upload(struct c_writer *writer, const struct payload *payload, const struct region *region)
+static void add_upload(struct c_writer *writer, const struct payload *payload,
+                       const struct region *region)
 {
     struct text target = {0};
     size_t size;
@@ -179,10 +193,14 @@ static void add_upload(struct c_writer *writer, const struct payload *payload, c
             text_add(&writer->before, "    memcpy(%s, %s, %zu);\n", target.data, data, size);
         else
             text_add(&writer->before,
-                     "    const unsigned char *rows_%" PRId64 " = %s;\n    for (size_t row = 0; row < %zu; row++)\n"
-                     "        memcpy((char *)(%s) + row / %" PRIu64 " * %" PRIu64 " + row %% %" PRIu64 " * %" PRIu64 ", rows_%" PRId64 " + row * %" PRIu64 ", %" PRIu64 ");\n",
-                     payload->call, data, size / region->width, target.data, region->height, region->slice_pitch, region->height,
-                     region->pitch, payload->call, region->width, region->width);
+                     "    const unsigned char *rows_%" PRId64
+                     " = %s;\n    for (size_t row = 0; row < %zu; row++)\n"
+                     "        memcpy((char *)(%s) + row / %" PRIu64 " * %" PRIu64
+                     " + row %% %" PRIu64 " * %" PRIu64 ", rows_%" PRId64 " + row * %" PRIu64
+                     ", %" PRIu64 ");\n",
+                     payload->call, data, size / region->width, target.data, region->height,
+                     region->slice_pitch, region->height, region->pitch, payload->call,
+                     region->width, region->width);
         add_stored_pointers(writer, region, bytes, size);
     }
     free(bytes);
@@ -197,12 +215,14 @@ void c_add_uploads(struct c_writer *writer, const struct roles *roles)
         struct object object;
         struct region region = region_of(payload->address, payload->size);
         // A call that fails reads nothing.
-        if (writer->call->code || (payload->role != PAYLOAD_UPLOAD && payload->role != PAYLOAD_MAPPED))
+        if (writer->call->code ||
+            (payload->role != PAYLOAD_UPLOAD && payload->role != PAYLOAD_MAPPED))
             continue;
         if (payload->role == PAYLOAD_UPLOAD && transfer_describe(&transfer, roles))
             region = transfer.src.region;
         // Earlier work may still be reading pinned memory that was written before.
-        bool pinned = spans_hold(&writer->spans, payload->address) && trace_memory(writer->trace, writer->call, payload->address, &object);
+        bool pinned = spans_hold(&writer->spans, payload->address) &&
+                      trace_memory(writer->trace, writer->call, payload->address, &object);
         if (pinned && map_get(&writer->written, object.id))
             text_add(&writer->before, "    CHECK(cuCtxSynchronize());\n");
         if (pinned)

@@ -1,16 +1,15 @@
 // The support code of an exported program.
 #include "tools/formats/c_writer.h"
 
-static const char check[] =
-    "#define CHECK(call) check((int)(call), #call, __LINE__)\n"
-    "\n"
-    "static void check(int code, const char *call, int line)\n"
-    "{\n"
-    "    if (code == 0)\n"
-    "        return;\n"
-    "    printf(\"failed %d at line %d: %s\\n\", code, line, call);\n"
-    "    exit(1);\n"
-    "}\n\n";
+static const char check[] = "#define CHECK(call) check((int)(call), #call, __LINE__)\n"
+                            "\n"
+                            "static void check(int code, const char *call, int line)\n"
+                            "{\n"
+                            "    if (code == 0)\n"
+                            "        return;\n"
+                            "    printf(\"failed %d at line %d: %s\\n\", code, line, call);\n"
+                            "    exit(1);\n"
+                            "}\n\n";
 
 static const char load[] =
     "// Reads a data file from the current folder, or from beside the source.\n"
@@ -18,7 +17,8 @@ static const char load[] =
     "{\n"
     "    char beside[4096];\n"
     "    const char *slash = strrchr(__FILE__, '/');\n"
-    "    snprintf(beside, sizeof beside, \"%.*s%s\", slash ? (int)(slash + 1 - __FILE__) : 0, __FILE__, name);\n"
+    "    snprintf(beside, sizeof beside, \"%.*s%s\", slash ? (int)(slash + 1 - __FILE__) : 0, "
+    "__FILE__, name);\n"
     "    FILE *file = fopen(beside, \"rb\");\n"
     "    file = file ? file : fopen(name, \"rb\");\n"
     "    void *bytes = calloc(1, size + 1);\n"
@@ -30,11 +30,10 @@ static const char load[] =
     "    return bytes;\n"
     "}\n\n";
 
-static const char poke[] =
-    "static void set_pointer(void *at, CUdeviceptr pointer)\n"
-    "{\n"
-    "    memcpy(at, &pointer, sizeof pointer);\n"
-    "}\n\n";
+static const char poke[] = "static void set_pointer(void *at, CUdeviceptr pointer)\n"
+                           "{\n"
+                           "    memcpy(at, &pointer, sizeof pointer);\n"
+                           "}\n\n";
 
 static const char callback[] = "static void do_nothing(void)\n{\n}\n\n";
 
@@ -47,17 +46,20 @@ static const char place[] =
     "{\n"
     "    CUdeviceptr given = 0;\n"
     "    if (cuMemAddressReserve(&given, size, 0, start, 0) || given != start) {\n"
-    "        fprintf(stderr, \"the recorded addresses are taken in this process; run it again\\n\");\n"
+    "        fprintf(stderr, \"the recorded addresses are taken in this process; run it "
+    "again\\n\");\n"
     "        exit(2);\n"
     "    }\n"
     "}\n"
     "\n"
     "static CUresult use_pages(CUdeviceptr start, size_t size, int change)\n"
     "{\n"
-    "    CUmemAllocationProp where = {.type = CU_MEM_ALLOCATION_TYPE_PINNED, .location.type = CU_MEM_LOCATION_TYPE_DEVICE};\n"
+    "    CUmemAllocationProp where = {.type = CU_MEM_ALLOCATION_TYPE_PINNED, .location.type = "
+    "CU_MEM_LOCATION_TYPE_DEVICE};\n"
     "    CUresult result = change < 0 ? cuCtxSynchronize() : cuCtxGetDevice(&where.location.id);\n"
     "    CUmemAccessDesc access = {where.location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};\n"
-    "    for (CUdeviceptr page = start / PAGE * PAGE; page < start + size && !result; page += PAGE) {\n"
+    "    for (CUdeviceptr page = start / PAGE * PAGE; page < start + size && !result; page += "
+    "PAGE) {\n"
     "        int i = 0;\n"
     "        while (pages[i].start && pages[i].start != page)\n"
     "            i++;\n"
@@ -66,8 +68,10 @@ static const char place[] =
     "        CUmemGenericAllocationHandle memory;\n"
     "        if (pages[i].users == 0)\n"
     "            result = cuMemUnmap(page, PAGE);\n"
-    "        else if (pages[i].users == 1 && change > 0 && !(result = cuMemCreate(&memory, PAGE, &where, 0)) &&\n"
-    "                 !(result = cuMemMap(page, PAGE, 0, memory, 0)) && !(result = cuMemRelease(memory)))\n"
+    "        else if (pages[i].users == 1 && change > 0 && !(result = cuMemCreate(&memory, PAGE, "
+    "&where, 0)) &&\n"
+    "                 !(result = cuMemMap(page, PAGE, 0, memory, 0)) && !(result = "
+    "cuMemRelease(memory)))\n"
     "            result = cuMemSetAccess(page, PAGE, &access, 1);\n"
     "    }\n"
     "    return result;\n"
@@ -99,8 +103,11 @@ void c_add_helpers(struct text *text, unsigned helpers)
         const char *code;
     } pieces[] = {{HELPER_LOOKUP, lookup},     {HELPER_LOAD, load},   {HELPER_POKE, poke},
                   {HELPER_CALLBACK, callback}, {HELPER_PLACE, place}, {HELPER_SYMBOL, symbol}};
-    text_add(text, "#include <cuda.h>\n%s%s#include <stdint.h>\n#include <stdio.h>\n#include <stdlib.h>\n#include <string.h>\n\n%s",
-             helpers & HELPER_RUNTIME ? "#include <cuda_runtime_api.h>\n" : "", helpers & HELPER_LOOKUP ? "#include <dlfcn.h>\n" : "", check);
+    text_add(text,
+             "#include <cuda.h>\n%s%s#include <stdint.h>\n#include <stdio.h>\n#include "
+             "<stdlib.h>\n#include <string.h>\n\n%s",
+             helpers & HELPER_RUNTIME ? "#include <cuda_runtime_api.h>\n" : "",
+             helpers & HELPER_LOOKUP ? "#include <dlfcn.h>\n" : "", check);
     for (size_t i = 0; i < LENGTH(pieces); i++) {
         if (helpers & pieces[i].helper)
             text_add(text, "%s", pieces[i].code);

@@ -34,9 +34,11 @@ void c_add_comment(struct text *text, const char *indent, const char *comment)
     text_free(&line);
 }
 
-const char *c_declare(struct c_writer *writer, const struct object *object, const char *type, const char *stem)
+const char *c_declare(struct c_writer *writer, const struct object *object, const char *type,
+                      const char *stem)
 {
-    // The number at the end keeps every name apart from keywords, and from the names of the helpers.
+    // The number at the end keeps every name apart from keywords, and from the names of the
+    // helpers.
     struct text name = {0};
     for (const char *at = stem; *at && name.length < LONGEST_STEM; at++)
         text_add(&name, "%c", isalnum((unsigned char)*at) ? tolower((unsigned char)*at) : '_');
@@ -44,24 +46,32 @@ const char *c_declare(struct c_writer *writer, const struct object *object, cons
     uint64_t number = map_get(&writer->names, key) + 1;
     map_set(&writer->names, key, number);
     text_add(&name, "_%" PRIu64, number);
-    text_add(&writer->declarations, "static %s%s%s;\n", type, type[strlen(type) - 1] == '*' ? "" : " ", name.data);
+    text_add(&writer->declarations, "static %s%s%s;\n", type,
+             type[strlen(type) - 1] == '*' ? "" : " ", name.data);
     free(map_get_pointer(&writer->variables, object->id));
     map_set_pointer(&writer->variables, object->id, name.data);
     return name.data;
 }
 
-static void add_sum(struct text *text, const char *name, uint64_t offset, bool is_pointer, bool as_pointer)
+static void add_sum(struct text *text, const char *name, uint64_t offset, bool is_pointer,
+                    bool as_pointer)
 {
     bool cast = is_pointer != as_pointer;
-    text_add(text, "%s%s%s", !cast ? "" : as_pointer ? "(void *)" : "(CUdeviceptr)", cast && offset ? "(" : "", name);
+    text_add(text, "%s%s%s",
+             !cast        ? ""
+             : as_pointer ? "(void *)"
+                          : "(CUdeviceptr)",
+             cast && offset ? "(" : "", name);
     if (offset)
         text_add(text, " + %" PRIu64 "%s", offset, cast ? ")" : "");
 }
 
-static bool add_object_address(struct c_writer *writer, struct text *text, uint64_t address, bool as_pointer)
+static bool add_object_address(struct c_writer *writer, struct text *text, uint64_t address,
+                               bool as_pointer)
 {
     struct object object;
-    if (!spans_hold(&writer->spans, address) || !trace_memory(writer->trace, writer->call, address, &object))
+    if (!spans_hold(&writer->spans, address) ||
+        !trace_memory(writer->trace, writer->call, address, &object))
         return false;
     // A mapping is named by its reservation.
     if (object.kind == OBJECT_MAPPING) {
@@ -82,7 +92,8 @@ bool c_add_address(struct c_writer *writer, struct text *text, uint64_t address,
         return true;
     EACH (buffer, &writer->host_buffers) {
         if (address >= (uint64_t)buffer->start && address < buffer->end) {
-            char *name = format_string("host%zu", (size_t)(buffer - writer->host_buffers.items) + 1);
+            char *name =
+                format_string("host%zu", (size_t)(buffer - writer->host_buffers.items) + 1);
             add_sum(text, name, address - buffer->start, true, as_pointer);
             buffer->used = true;
             free(name);

@@ -4,4 +4,5 @@
 #include "schema/trace.h"
 
 // Large data goes into files beside `output`. If that is NULL, all data is in the program.
-void c_program_write(FILE *stream, struct trace *trace, int64_t process, const char *output, bool keep_addresses);
+void c_program_write(FILE *stream, struct trace *trace, int64_t process, const char *output,
+                     bool keep_addresses);

@@ -5,18 +5,23 @@
 #include "base/numbers.h"
 #include "tools/formats/c_writer.h"
 
-static void add_value(struct c_writer *writer, struct text *text, const struct api_type *type, const cJSON *value);
+static void add_value(struct c_writer *writer, struct text *text, const struct api_type *type,
+                      const cJSON *value);
 
 static const char *variable_of(struct c_writer *writer, enum object_kind kind, uint64_t handle)
 {
     struct object object;
-    return trace_handle(writer->trace, writer->call, kind, handle, &object) ? map_get_pointer(&writer->variables, object.id) : NULL;
+    return trace_handle(writer->trace, writer->call, kind, handle, &object)
+               ? map_get_pointer(&writer->variables, object.id)
+               : NULL;
 }
 
-static void add_handle(struct c_writer *writer, struct text *text, const struct api_type *type, uint64_t handle)
+static void add_handle(struct c_writer *writer, struct text *text, const struct api_type *type,
+                       uint64_t handle)
 {
     const char *name = variable_of(writer, type->handle, handle);
-    bool may_differ = type->handle == OBJECT_FUNCTION || writer->call->api->domain == DOMAIN_RUNTIME;
+    bool may_differ =
+        type->handle == OBJECT_FUNCTION || writer->call->api->domain == DOMAIN_RUNTIME;
     if (type->handle == OBJECT_STREAM)
         handle = api_stream(writer->call->api, handle);
     if (name && may_differ)
@@ -31,7 +36,8 @@ static void add_handle(struct c_writer *writer, struct text *text, const struct 
         text_add(text, "(%s)(uint64_t[512]){0}", type->spelling); // no call made it
 }
 
-static void add_scalar(struct c_writer *writer, struct text *text, const struct api_type *type, const cJSON *value)
+static void add_scalar(struct c_writer *writer, struct text *text, const struct api_type *type,
+                       const cJSON *value)
 {
     uint64_t number;
     value_scalar(value, type, &number);
@@ -56,7 +62,8 @@ static void add_scalar(struct c_writer *writer, struct text *text, const struct 
     }
 }
 
-static void add_word(struct c_writer *writer, struct text *text, uint64_t word, bool whole_parameter)
+static void add_word(struct c_writer *writer, struct text *text, uint64_t word,
+                     bool whole_parameter)
 {
     static const enum object_kind handles[] = {OBJECT_CONDITION, OBJECT_TEXTURE, OBJECT_SURFACE};
     const char *name = NULL;
@@ -89,7 +96,8 @@ static void add_bytes(struct c_writer *writer, struct text *text, const cJSON *v
     free(words);
 }
 
-static void add_list(struct c_writer *writer, struct text *text, const struct api_type *element, const cJSON *list)
+static void add_list(struct c_writer *writer, struct text *text, const struct api_type *element,
+                     const cJSON *list)
 {
     text_add(text, "{%s", list->child ? "" : "0");
     for (const cJSON *item = list->child; item; item = item->next) {
@@ -102,15 +110,20 @@ static void add_list(struct c_writer *writer, struct text *text, const struct ap
     text_add(text, "}");
 }
 
-static void add_struct(struct c_writer *writer, struct text *text, const struct api_type *type, const cJSON *object)
+static void add_struct(struct c_writer *writer, struct text *text, const struct api_type *type,
+                       const cJSON *object)
 {
     text_add(text, "{");
     size_t empty = text->length;
-    for (const struct api_field *field = type->fields; field < type->fields + type->count; field++) {
+    for (const struct api_field *field = type->fields; field < type->fields + type->count;
+         field++) {
         const cJSON *member = value_at(object, field->name);
         uint64_t number;
-        bool zero = cJSON_IsNull(member) || (field->type->kind != TYPE_ENUM && field->type->kind < TYPE_BYTES && value_scalar(member, NULL, &number) && !number);
-        bool opaque = field->type->kind == TYPE_BYTES || (field->type->fields && !cJSON_IsObject(member));
+        bool zero = cJSON_IsNull(member) ||
+                    (field->type->kind != TYPE_ENUM && field->type->kind < TYPE_BYTES &&
+                     value_scalar(member, NULL, &number) && !number);
+        bool opaque =
+            field->type->kind == TYPE_BYTES || (field->type->fields && !cJSON_IsObject(member));
         if (!member || zero || opaque || !(field->flags & FIELD_IN))
             continue;
         text_add(text, "%s.%s = ", text->length > empty ? ", " : "", field->name);
@@ -124,7 +137,8 @@ static const char *spelling_of(const struct api_type *type)
     return *type->spelling ? type->spelling : type->kind == TYPE_BYTES ? "uint64_t" : "void *";
 }
 
-static void add_target(struct c_writer *writer, struct text *text, const struct api_type *element, const cJSON *value)
+static void add_target(struct c_writer *writer, struct text *text, const struct api_type *element,
+                       const cJSON *value)
 {
     if (value_is_unread(value)) {
         text_add(text, "(%s[8]){0}", spelling_of(element));
@@ -142,7 +156,8 @@ static void add_target(struct c_writer *writer, struct text *text, const struct 
     }
 }
 
-static void add_value(struct c_writer *writer, struct text *text, const struct api_type *type, const cJSON *value)
+static void add_value(struct c_writer *writer, struct text *text, const struct api_type *type,
+                      const cJSON *value)
 {
     if (!value || cJSON_IsNull(value)) {
         text_add(text, type->kind >= TYPE_STRING ? "NULL" : type->fields ? "{0}" : "0");
@@ -164,7 +179,8 @@ static void add_value(struct c_writer *writer, struct text *text, const struct a
     } else if (type->kind == TYPE_EXTRA) {
         text_add(text, "(void *[]){CU_LAUNCH_PARAM_BUFFER_POINTER, ");
         add_bytes(writer, text, value);
-        text_add(text, ", CU_LAUNCH_PARAM_BUFFER_SIZE, &(size_t){%zu}, CU_LAUNCH_PARAM_END}", value_byte_count(value));
+        text_add(text, ", CU_LAUNCH_PARAM_BUFFER_SIZE, &(size_t){%zu}, CU_LAUNCH_PARAM_END}",
+                 value_byte_count(value));
     } else {
         text_add(text, "{0}");
     }
@@ -172,8 +188,11 @@ static void add_value(struct c_writer *writer, struct text *text, const struct a
 
 static char *stem_of(const struct object *object)
 {
-    static const char *const stems[OBJECT_KINDS] = {[OBJECT_DEVICE] = "buffer", [OBJECT_POOLED] = "buffer", [OBJECT_PINNED] = "pinned",
-                                                    [OBJECT_MANAGED] = "managed", [OBJECT_FUNCTION] = "kernel"};
+    static const char *const stems[OBJECT_KINDS] = {[OBJECT_DEVICE] = "buffer",
+                                                    [OBJECT_POOLED] = "buffer",
+                                                    [OBJECT_PINNED] = "pinned",
+                                                    [OBJECT_MANAGED] = "managed",
+                                                    [OBJECT_FUNCTION] = "kernel"};
     const char *stem = stems[object->kind] ? stems[object->kind] : object_kind_name(object->kind);
     // A mangled name starts with its length.
     const char *name = object->name;
@@ -184,25 +203,30 @@ static char *stem_of(const struct object *object)
 }
 
 // Declares a variable if the current call created an object with this value.
-static const char *declare_output(struct c_writer *writer, const struct api_type *type, const cJSON *value)
+static const char *declare_output(struct c_writer *writer, const struct api_type *type,
+                                  const cJSON *value)
 {
     struct call after = {.id = writer->call->id + 1, .process = writer->call->process};
     struct object object;
     uint64_t number;
-    if ((type->kind != TYPE_HANDLE && type->kind != TYPE_ADDRESS) || !value_scalar(value, NULL, &number))
+    if ((type->kind != TYPE_HANDLE && type->kind != TYPE_ADDRESS) ||
+        !value_scalar(value, NULL, &number))
         return NULL;
-    bool found = type->kind == TYPE_HANDLE ? trace_handle(writer->trace, &after, type->handle, number, &object)
-                                           : trace_memory(writer->trace, &after, number, &object);
+    bool found = type->kind == TYPE_HANDLE
+                     ? trace_handle(writer->trace, &after, type->handle, number, &object)
+                     : trace_memory(writer->trace, &after, number, &object);
     if (!found || object.created != writer->call->id)
         return NULL;
     char *stem = stem_of(&object);
-    const char *name = c_declare(writer, &object, object.kind == OBJECT_PINNED ? "char *" : type->spelling, stem);
+    const char *name =
+        c_declare(writer, &object, object.kind == OBJECT_PINNED ? "char *" : type->spelling, stem);
     free(stem);
     return name;
 }
 
 // Adds statements that take the objects in a compound output into their variables.
-static void take_outputs(struct c_writer *writer, const struct api_type *type, const cJSON *value, const char *expression)
+static void take_outputs(struct c_writer *writer, const struct api_type *type, const cJSON *value,
+                         const char *expression)
 {
     int index = 0;
     const char *name = declare_output(writer, type, value);
@@ -216,17 +240,20 @@ static void take_outputs(struct c_writer *writer, const struct api_type *type, c
         free(member);
     }
     bool list = cJSON_IsArray(value) && type->element && type->element->kind != TYPE_POINTER;
-    for (const cJSON *item = list ? value->child : value; type->element && item; item = list ? item->next : NULL) {
+    for (const cJSON *item = list ? value->child : value; type->element && item;
+         item = list ? item->next : NULL) {
         char *element = format_string("%s[%d]", expression, index++);
         take_outputs(writer, type->element, item, element);
         free(element);
     }
 }
 
-static void add_output(struct c_writer *writer, struct text *text, const struct api_field *field, const cJSON *value, uint64_t count)
+static void add_output(struct c_writer *writer, struct text *text, const struct api_field *field,
+                       const cJSON *value, uint64_t count)
 {
     const struct api_type *element = field->type->element;
-    const char *name = element && field->flags == FIELD_OUT ? declare_output(writer, element, value) : NULL;
+    const char *name =
+        element && field->flags == FIELD_OUT ? declare_output(writer, element, value) : NULL;
     if (name) {
         text_add(text, "%s&%s", strchr(element->spelling, '*') ? "(void **)" : "", name);
         return;
@@ -235,7 +262,8 @@ static void add_output(struct c_writer *writer, struct text *text, const struct 
     if (field->flags & FIELD_IN)
         add_value(writer, &storage, field->type, value);
     else
-        text_add(&storage, "(%s[%" PRIu64 "]){0}", element ? spelling_of(element) : "char", larger(smaller(count, MIB), 1));
+        text_add(&storage, "(%s[%" PRIu64 "]){0}", element ? spelling_of(element) : "char",
+                 larger(smaller(count, MIB), 1));
     char *temporary = format_string("%s_%" PRId64, field->name, writer->call->id);
     size_t before = writer->after.length;
     take_outputs(writer, field->type, value, temporary);
@@ -243,7 +271,8 @@ static void add_output(struct c_writer *writer, struct text *text, const struct 
     if (writer->after.length == before) {
         text_add(text, "%s%s", nested_pointer ? "(void *)" : "", storage.data);
     } else {
-        text_add(&writer->before, "    %s *%s%s = (void *)%s;\n", spelling_of(nested_pointer ? element->element : element),
+        text_add(&writer->before, "    %s *%s%s = (void *)%s;\n",
+                 spelling_of(nested_pointer ? element->element : element),
                  nested_pointer ? "*" : "", temporary, storage.data);
         text_add(text, "(void *)%s", temporary);
     }
@@ -251,7 +280,8 @@ static void add_output(struct c_writer *writer, struct text *text, const struct 
     text_free(&storage);
 }
 
-static bool add_special(struct c_writer *writer, struct text *text, const struct api_field *field, const cJSON *value)
+static bool add_special(struct c_writer *writer, struct text *text, const struct api_field *field,
+                        const cJSON *value)
 {
     const struct api_role *image = api_role(writer->call->api, ROLE_IMAGE);
     struct object global;
@@ -281,7 +311,10 @@ void c_add_arguments(struct c_writer *writer, struct text *text, const cJSON *ar
         if (add_special(writer, text, field, value))
             continue;
         if (value && !cJSON_IsNull(value) && field->flags & FIELD_OUT) {
-            add_output(writer, text, field, value, field->count_field < 0 ? 1 : value_number_at(arguments, type->fields[field->count_field].name));
+            add_output(writer, text, field, value,
+                       field->count_field < 0
+                           ? 1
+                           : value_number_at(arguments, type->fields[field->count_field].name));
             continue;
         }
         if (field->type->fields || field->type->kind == TYPE_BYTES)

@@ -5,7 +5,15 @@
 #include "schema/trace.h"
 
 // The support code that a program turns out to need.
-enum c_helper { HELPER_LOAD = 1, HELPER_POKE = 2, HELPER_CALLBACK = 4, HELPER_PLACE = 8, HELPER_SYMBOL = 16, HELPER_RUNTIME = 32, HELPER_LOOKUP = 64 };
+enum c_helper {
+    HELPER_LOAD = 1,
+    HELPER_POKE = 2,
+    HELPER_CALLBACK = 4,
+    HELPER_PLACE = 8,
+    HELPER_SYMBOL = 16,
+    HELPER_RUNTIME = 32,
+    HELPER_LOOKUP = 64
+};
 
 // Pageable memory of the recorded program, which becomes one buffer.
 struct c_host_buffer {
@@ -40,7 +48,8 @@ void c_add_string(struct text *text, const char *string, size_t size);
 void c_add_comment(struct text *text, const char *indent, const char *comment);
 
 // Declares a variable for an object, named after `stem`, and returns the name.
-const char *c_declare(struct c_writer *writer, const struct object *object, const char *type, const char *stem);
+const char *c_declare(struct c_writer *writer, const struct object *object, const char *type,
+                      const char *stem);
 
 // An address, as an integer or as a pointer. Returns false if it lies in no known memory.
 bool c_add_address(struct c_writer *writer, struct text *text, uint64_t address, bool as_pointer);

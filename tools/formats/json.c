@@ -28,7 +28,8 @@ cJSON *json_call(struct trace *trace, const struct call *call)
     value_add(object, "api", value_from_text(call->api->name));
     value_add(object, "variant", value_from_text(call->api->symbol));
     value_add(object, "code", call->returned ? value_from_signed(call->code) : cJSON_CreateNull());
-    value_add(object, "error", value_from_text(call->code ? api_result_name(call->api->domain, call->code) : NULL));
+    value_add(object, "error",
+              value_from_text(call->code ? api_result_name(call->api->domain, call->code) : NULL));
     value_add(object, "kernel", text_or_null(trace_kernel_name(trace, call->kernel)));
     value_add(object, "process", value_from_signed(call->process));
     value_add(object, "location", json_location(trace_location(trace, call)));
@@ -38,10 +39,12 @@ cJSON *json_call(struct trace *trace, const struct call *call)
 cJSON *json_full_call(struct trace *trace, const struct call *call)
 {
     cJSON *object = json_call(trace, call);
-    value_add(object, "parent", call->parent ? value_from_signed(call->parent) : cJSON_CreateNull());
+    value_add(object, "parent",
+              call->parent ? value_from_signed(call->parent) : cJSON_CreateNull());
     value_add(object, "thread", value_from_signed(call->thread));
     value_add(object, "start", value_from_signed(call->start));
-    value_add(object, "duration", call->returned ? value_from_signed(call->duration) : cJSON_CreateNull());
+    value_add(object, "duration",
+              call->returned ? value_from_signed(call->duration) : cJSON_CreateNull());
     value_add(object, "args", cJSON_CreateObjectReference(trace_arguments(trace, call)->child));
     return object;
 }
@@ -49,7 +52,8 @@ cJSON *json_full_call(struct trace *trace, const struct call *call)
 void json_add_explanation(cJSON *object, struct trace *trace, const struct diagnosis *diagnosis)
 {
     value_add(object, "kind", value_from_text(diagnosis->kind));
-    value_add(object, "message", value_from_text(diagnosis->kind ? text_string(&diagnosis->message) : "No failure."));
+    value_add(object, "message",
+              value_from_text(diagnosis->kind ? text_string(&diagnosis->message) : "No failure."));
     cJSON *related = cJSON_AddArrayToObject(object, "related");
     for (size_t i = 0; i < diagnosis->related_count; i++) {
         cJSON *call = json_call(trace, &diagnosis->related[i].call);
@@ -107,7 +111,8 @@ static cJSON *json_process(struct trace *trace, const struct process *process)
 
 static cJSON *number_or_null(struct trace *trace, const char *key)
 {
-    return *trace_text(trace, key) ? value_from_signed(trace_number(trace, key)) : cJSON_CreateNull();
+    return *trace_text(trace, key) ? value_from_signed(trace_number(trace, key))
+                                   : cJSON_CreateNull();
 }
 
 cJSON *json_summary(struct trace *trace)

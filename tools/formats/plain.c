@@ -6,7 +6,8 @@
 
 enum { BRIEF_LIMIT = 4, LONGEST_KERNEL_NAME = 120 };
 
-static void add_kernel(struct text *text, struct trace *trace, const struct call *call, size_t limit)
+static void add_kernel(struct text *text, struct trace *trace, const struct call *call,
+                       size_t limit)
 {
     const char *name = trace_kernel_name(trace, call->kernel);
     int length = limit ? function_name_length(name) : (int)strlen(name);
@@ -35,7 +36,8 @@ static void add_brief_call(struct text *text, struct trace *trace, const struct 
     for (uint32_t i = 0; type && call->api->kind != KIND_LAUNCH && i < type->count; i++) {
         const struct api_field *field = &type->fields[i];
         const cJSON *value = value_at(trace_arguments(trace, call), field->name);
-        if (!value || field->flags != FIELD_IN || (field->type->kind > TYPE_ENUM && field->type->kind != TYPE_STRING))
+        if (!value || field->flags != FIELD_IN ||
+            (field->type->kind > TYPE_ENUM && field->type->kind != TYPE_STRING))
             continue;
         text_add(text, "%s%s=", text->length > empty ? ", " : "", field->name);
         value_format(text, value, 2 * (size_t)BRIEF_LIMIT);
@@ -56,14 +58,20 @@ static void print_label(FILE *stream, const char *label)
 {
     const char *no_colour = getenv("NO_COLOR");
     bool colour = isatty(fileno(stream)) && !(no_colour && *no_colour);
-    fprintf(stream, "%s%s:%s ", !colour ? "" : strcmp(label, "error") == 0 ? "\033[1;31m" : "\033[1;33m", label, colour ? "\033[0m" : "");
+    fprintf(stream, "%s%s:%s ",
+            !colour                       ? ""
+            : strcmp(label, "error") == 0 ? "\033[1;31m"
+                                          : "\033[1;33m",
+            label, colour ? "\033[0m" : "");
 }
 
-static void print_heading(FILE *stream, struct trace *trace, const struct call *call, const char *label)
+static void print_heading(FILE *stream, struct trace *trace, const struct call *call,
+                          const char *label)
 {
     struct text line = {0};
     const char *error = api_result_name(call->api->domain, call->code);
-    bool guilty = api_result_is_sticky(call->code) && (call->api->kind == KIND_LAUNCH || call->api->kind == KIND_GRAPH_LAUNCH);
+    bool guilty = api_result_is_sticky(call->code) &&
+                  (call->api->kind == KIND_LAUNCH || call->api->kind == KIND_GRAPH_LAUNCH);
     if (!call->returned)
         text_add(&line, "%s never returned", call->api->name);
     else
@@ -81,7 +89,8 @@ static void print_heading(FILE *stream, struct trace *trace, const struct call *
     if (location)
         plain_add_frame(&line, location);
     else
-        text_add(&line, "an unknown line; build the program with -g, or see 'cutrace dump --stacks'");
+        text_add(&line,
+                 "an unknown line; build the program with -g, or see 'cutrace dump --stacks'");
     text_print_line(&line, stream);
     text_free(&line);
 }
@@ -98,7 +107,8 @@ static void print_related(FILE *stream, struct trace *trace, const struct relate
     text_free(&line);
 }
 
-void plain_print_diagnosis(FILE *stream, struct trace *trace, const struct diagnosis *diagnosis, const char *label)
+void plain_print_diagnosis(FILE *stream, struct trace *trace, const struct diagnosis *diagnosis,
+                           const char *label)
 {
     print_heading(stream, trace, &diagnosis->call, label);
     print_line(stream, "  %s", text_string(&diagnosis->message));
@@ -117,5 +127,7 @@ char *plain_describe_end(struct trace *trace)
     int signal = (int)trace_number(trace, "signal");
     if (signal)
         return format_string("signal %d (%s)", signal, strsignal(signal));
-    return *trace_text(trace, "exit status") ? format_string("status %" PRId64, trace_number(trace, "exit status")) : duplicate("unknown");
+    return *trace_text(trace, "exit status")
+               ? format_string("status %" PRId64, trace_number(trace, "exit status"))
+               : duplicate("unknown");
 }

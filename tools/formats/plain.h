@@ -10,7 +10,8 @@ void plain_add_call(struct text *text, struct trace *trace, const struct call *c
 void plain_add_frame(struct text *text, const struct frame *frame);
 
 // `label` is "error", or "handled" for a failure that the program dealt with.
-void plain_print_diagnosis(FILE *stream, struct trace *trace, const struct diagnosis *diagnosis, const char *label);
+void plain_print_diagnosis(FILE *stream, struct trace *trace, const struct diagnosis *diagnosis,
+                           const char *label);
 
 // "status 1", "signal 11 (Segmentation fault)" or "unknown". The caller frees it.
 char *plain_describe_end(struct trace *trace);

@@ -101,7 +101,8 @@ static bool enter(struct assembler *assembler, struct speaker *speaker,
         .process = assembler->process.id,
         .thread = speaker->thread.id,
         .api = record->api == UNKNOWN_API
-                   ? recording_unknown_api(recording, text_of(assembler, tail), record->domain != DOMAIN_DRIVER)
+                   ? recording_unknown_api(recording, text_of(assembler, tail),
+                                           record->domain != DOMAIN_DRIVER)
                    : &api_table[record->api],
         .kernel = record->kernel ? (int64_t)map_get(&recording->kernels, record->kernel) : 0,
         .context = lifetimes_context(&assembler->lifetimes, record->context),
@@ -127,8 +128,8 @@ static bool enter(struct assembler *assembler, struct speaker *speaker,
     return true;
 }
 
-static void leave(struct assembler *assembler, struct speaker *speaker, const struct record_exit *record,
-                  struct bytes segments)
+static void leave(struct assembler *assembler, struct speaker *speaker,
+                  const struct record_exit *record, struct bytes segments)
 {
     struct pending_call *pending = &speaker->open[speaker->depth - 1];
     struct call *call = &pending->call;
@@ -137,7 +138,8 @@ static void leave(struct assembler *assembler, struct speaker *speaker, const st
     call->returned = true;
     call->code = (int)record->code;
     call->duration = record->time - assembler->recording->start - call->start;
-    call->arguments = recording_arguments(assembler->recording, call->api, entry_of(pending), segments);
+    call->arguments =
+        recording_arguments(assembler->recording, call->api, entry_of(pending), segments);
     writer_put_call(assembler->writer, call);
     speaker->depth--;
 
@@ -150,7 +152,8 @@ static void leave(struct assembler *assembler, struct speaker *speaker, const st
     cJSON_Delete(arguments);
 }
 
-static void flush_speaker(struct assembler *assembler, struct speaker *speaker, flight_list *in_flight)
+static void flush_speaker(struct assembler *assembler, struct speaker *speaker,
+                          flight_list *in_flight)
 {
     for (unsigned i = 0; i < speaker->depth; i++) {
         struct pending_call *pending = &speaker->open[i];
@@ -175,14 +178,17 @@ static void end_thread(struct assembler *assembler, struct speaker *speaker)
     speaker->chunks.count = 0;
 }
 
-static void begin_thread(struct assembler *assembler, struct speaker *speaker, uint64_t tid, const char *name)
+static void begin_thread(struct assembler *assembler, struct speaker *speaker, uint64_t tid,
+                         const char *name)
 {
     end_thread(assembler, speaker);
     snprintf(speaker->name, sizeof speaker->name, "%s", name);
-    speaker->thread = (struct thread){.process = assembler->process.id, .tid = (int64_t)tid, .name = speaker->name};
+    speaker->thread = (struct thread){
+        .process = assembler->process.id, .tid = (int64_t)tid, .name = speaker->name};
 }
 
-static void describe_process(struct assembler *assembler, const struct record_process *record, struct bytes tail)
+static void describe_process(struct assembler *assembler, const struct record_process *record,
+                             struct bytes tail)
 {
     const char *words = text_of(assembler, tail);
     for (const char *word = words; word < words + tail.size; word += strlen(word) + 1) {
@@ -195,23 +201,26 @@ static void describe_process(struct assembler *assembler, const struct record_pr
     assembler->process.command = assembler->command.data;
 }
 
-static void describe_device(struct assembler *assembler, struct record_device record, struct bytes tail)
+static void describe_device(struct assembler *assembler, struct record_device record,
+                            struct bytes tail)
 {
     cJSON *attributes = cJSON_CreateObject();
     const int32_t *values = (const int32_t *)tail.data;
     for (size_t i = 0; i < smaller(api_device_attributes->count, tail.size / sizeof *values); i++) {
         if (values[i] != INT32_MIN)
-            value_add(attributes, api_device_attributes->enumerators[i].name, value_from_signed(values[i]));
+            value_add(attributes, api_device_attributes->enumerators[i].name,
+                      value_from_signed(values[i]));
     }
     char *json = cJSON_PrintUnformatted(attributes);
     record.name[sizeof record.name - 1] = '\0';
-    writer_add_device(assembler->writer,
-                      &(struct device){assembler->process.id, record.ordinal, record.name, record.memory, json});
+    writer_add_device(assembler->writer, &(struct device){assembler->process.id, record.ordinal,
+                                                          record.name, record.memory, json});
     free(json);
     cJSON_Delete(attributes);
 }
 
-static void add_stack(struct assembler *assembler, const struct record_stack *record, struct bytes tail)
+static void add_stack(struct assembler *assembler, const struct record_stack *record,
+                      struct bytes tail)
 {
     if (!map_get(&assembler->stacks, record->key))
         map_set(&assembler->stacks, record->key,
@@ -219,7 +228,8 @@ static void add_stack(struct assembler *assembler, const struct record_stack *re
 }
 
 // cuFFT gets its functions by a private path. The public call that does the same is filled in.
-static void fill_in_lookup(struct assembler *assembler, struct speaker *speaker, const struct record_kernel *record, struct bytes name)
+static void fill_in_lookup(struct assembler *assembler, struct speaker *speaker,
+                           const struct record_kernel *record, struct bytes name)
 {
     const uint64_t parameters[] = {true, record->module, true};
     struct text segments = {0};
@@ -227,15 +237,20 @@ static void fill_in_lookup(struct assembler *assembler, struct speaker *speaker,
     text_add_bytes(&segments, &record->handle, sizeof record->handle);
     text_add_bytes(&segments, &(uint32_t){name.size}, sizeof(uint32_t));
     text_add_bytes(&segments, name.data, name.size);
-    struct record_enter entry = {.time = speaker->last_time, .context = speaker->last_context, .api = api_find("cuModuleGetFunction") - api_table};
-    if (enter(assembler, speaker, &entry, (struct bytes){(const char *)parameters, sizeof parameters})) {
+    struct record_enter entry = {.time = speaker->last_time,
+                                 .context = speaker->last_context,
+                                 .api = api_find("cuModuleGetFunction") - api_table};
+    if (enter(assembler, speaker, &entry,
+              (struct bytes){(const char *)parameters, sizeof parameters})) {
         writer_add_fact(assembler->writer, place_call(assembler, speaker), FACT_FILLED_IN, true);
-        leave(assembler, speaker, &(struct record_exit){entry.time, 0}, (struct bytes){segments.data, segments.length});
+        leave(assembler, speaker, &(struct record_exit){entry.time, 0},
+              (struct bytes){segments.data, segments.length});
     }
     text_free(&segments);
 }
 
-static void add_kernel(struct assembler *assembler, struct speaker *speaker, const struct record_kernel *record, struct bytes name)
+static void add_kernel(struct assembler *assembler, struct speaker *speaker,
+                       const struct record_kernel *record, struct bytes name)
 {
     recording_add_kernel(assembler->recording, record->key, text_of(assembler, name));
     if (lifetimes_is_live(&assembler->lifetimes, OBJECT_MODULE, record->module) &&
@@ -246,11 +261,14 @@ static void add_kernel(struct assembler *assembler, struct speaker *speaker, con
 static void add_chunk(struct assembler *assembler, struct speaker *speaker,
                       const struct record_chunk *record, struct bytes tail)
 {
-    bool kept = tail.size && recording_has_room(assembler->recording) && !assembler->recording->drops_data;
-    PUSH(&speaker->chunks, writer_add_chunk(assembler->writer, record->hash, kept ? tail.data : NULL, tail.size));
+    bool kept =
+        tail.size && recording_has_room(assembler->recording) && !assembler->recording->drops_data;
+    PUSH(&speaker->chunks,
+         writer_add_chunk(assembler->writer, record->hash, kept ? tail.data : NULL, tail.size));
 }
 
-static bool add_payload(struct assembler *assembler, struct speaker *speaker, const struct record_payload *record)
+static bool add_payload(struct assembler *assembler, struct speaker *speaker,
+                        const struct record_payload *record)
 {
     struct payload payload = record->payload;
     if ((unsigned)payload.role >= PAYLOAD_ROLES || (!record->token && !speaker->depth))
@@ -266,7 +284,8 @@ static void reach(struct assembler *assembler, uint64_t token)
 {
     uint64_t expected = map_get(&assembler->tokens, token);
     if (expected % 2)
-        writer_add_wait(assembler->writer, writer_next_call(assembler->writer), (int64_t)(expected / 2));
+        writer_add_wait(assembler->writer, writer_next_call(assembler->writer),
+                        (int64_t)(expected / 2));
     map_remove(&assembler->tokens, token);
 }
 
@@ -313,18 +332,23 @@ static bool take_note(struct assembler *assembler, struct speaker *speaker, enum
 static size_t head_size(enum record_type type)
 {
     static const size_t sizes[RECORD_REACHED + 1] = {
-        [RECORD_PROCESS] = sizeof(struct record_process), [RECORD_DEVICE] = sizeof(struct record_device),
-        [RECORD_MODULE] = sizeof(struct record_module),   [RECORD_STACK] = sizeof(struct record_stack),
-        [RECORD_ENTER] = sizeof(struct record_enter),     [RECORD_EXIT] = sizeof(struct record_exit),
+        [RECORD_PROCESS] = sizeof(struct record_process),
+        [RECORD_DEVICE] = sizeof(struct record_device),
+        [RECORD_MODULE] = sizeof(struct record_module),
+        [RECORD_STACK] = sizeof(struct record_stack),
+        [RECORD_ENTER] = sizeof(struct record_enter),
+        [RECORD_EXIT] = sizeof(struct record_exit),
         [RECORD_KERNEL] = sizeof(struct record_kernel),
-        [RECORD_CHUNK] = sizeof(struct record_chunk),     [RECORD_PAYLOAD] = sizeof(struct record_payload),
+        [RECORD_CHUNK] = sizeof(struct record_chunk),
+        [RECORD_PAYLOAD] = sizeof(struct record_payload),
     };
     if ((unsigned)type >= LENGTH(sizes))
         return SIZE_MAX;
     return sizes[type] ? sizes[type] : sizeof(struct record_note);
 }
 
-bool assembler_take(struct assembler *assembler, unsigned ring, enum record_type type, struct bytes body)
+bool assembler_take(struct assembler *assembler, unsigned ring, enum record_type type,
+                    struct bytes body)
 {
     size_t size = head_size(type);
     if (body.size < size)
@@ -349,7 +373,8 @@ bool assembler_take(struct assembler *assembler, unsigned ring, enum record_type
         describe_device(assembler, *(const struct record_device *)head, tail);
         return true;
     case RECORD_MODULE:
-        address_space_add(&assembler->space, &assembler->recording->frames, head, text_of(assembler, tail));
+        address_space_add(&assembler->space, &assembler->recording->frames, head,
+                          text_of(assembler, tail));
         return true;
     case RECORD_STACK:
         add_stack(assembler, head, tail);

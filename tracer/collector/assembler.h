@@ -9,7 +9,8 @@ typedef VECTOR(struct call) flight_list;
 struct assembler *assembler_create(struct recording *recording, int64_t pid);
 
 // Returns false if the record makes no sense, as after a wild write by the program.
-bool assembler_take(struct assembler *assembler, unsigned ring, enum record_type type, struct bytes body);
+bool assembler_take(struct assembler *assembler, unsigned ring, enum record_type type,
+                    struct bytes body);
 
 // Brings the trace up to date for a commit, and adds the calls in flight that have no id yet.
 void assembler_flush(struct assembler *assembler, flight_list *in_flight);

@@ -32,10 +32,13 @@ struct client *client_accept(struct recording *recording, int socket)
 {
     struct ucred peer = {0};
     socklen_t size = sizeof peer;
-    setsockopt(socket, SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){.tv_sec = 10}, sizeof(struct timeval));
-    bool ours = getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.uid == geteuid();
+    setsockopt(socket, SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){.tv_sec = 10},
+               sizeof(struct timeval));
+    bool ours =
+        getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.uid == geteuid();
     int file = ours ? socket_receive_file(socket) : -1;
-    struct channel *channel = mmap(NULL, sizeof *channel, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    struct channel *channel =
+        mmap(NULL, sizeof *channel, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
     if (channel != MAP_FAILED && channel->build == channel_build()) {
         struct client *client = allocate(sizeof *client);
         client->recording = recording;
@@ -47,7 +50,9 @@ struct client *client_accept(struct recording *recording, int socket)
         return client;
     }
     if (channel != MAP_FAILED) {
-        recording_lose(recording, 0, "a process was not recorded: its tracer library is of another build of cutrace");
+        recording_lose(
+            recording, 0,
+            "a process was not recorded: its tracer library is of another build of cutrace");
         atomic_store(&channel->closed, true);
         munmap(channel, sizeof *channel);
     }
@@ -72,7 +77,9 @@ static void map_new_rings(struct client *client)
         if (client->rings[client->ring_count].data)
             client->ring_count++;
         else
-            give_up(client, "the collector ran out of memory, so later calls of a process were not recorded");
+            give_up(
+                client,
+                "the collector ran out of memory, so later calls of a process were not recorded");
     }
 }
 
@@ -80,19 +87,22 @@ static const struct record *first_record(struct client *client, unsigned index)
 {
     struct ring *ring = &client->rings[index];
     if (ring->tail == ring->head)
-        ring->head = atomic_load_explicit(&client->channel->rings[index].head, memory_order_acquire);
+        ring->head =
+            atomic_load_explicit(&client->channel->rings[index].head, memory_order_acquire);
     if (ring->tail == ring->head)
         return NULL;
     return (const struct record *)(ring->data + (ring->tail & (ring_capacity(index) - 1)));
 }
 
-// Finds the ring with the next stamp. A kill can leave a stamp unused, so gaps are passed at the end.
+// Finds the ring with the next stamp. A kill can leave a stamp unused, so gaps are passed at the
+// end.
 static const struct record *next_record(struct client *client, unsigned *index)
 {
     const struct record *earliest = NULL;
     unsigned first = *index;
     for (unsigned step = 0; step < client->ring_count; step++) {
-        unsigned candidate = first + step - (first + step < client->ring_count ? 0 : client->ring_count);
+        unsigned candidate =
+            first + step - (first + step < client->ring_count ? 0 : client->ring_count);
         const struct record *record = first_record(client, candidate);
         if (!record || (earliest && earliest->stamp < record->stamp))
             continue;
@@ -104,28 +114,33 @@ static const struct record *next_record(struct client *client, unsigned *index)
     return client->closing ? earliest : NULL;
 }
 
-size_t client_drain(struct client *client)
+uint64_t client_drain(struct client *client)
 {
     map_new_rings(client);
-    size_t count = 0;
+    uint64_t bytes = 0;
     unsigned index = 0;
-    for (uint64_t bytes = 0; bytes < BYTES_PER_DRAIN && !client->broken; count++) {
+    while (bytes < BYTES_PER_DRAIN && !client->broken) {
         const struct record *shared = next_record(client, &index);
         if (!shared)
             break;
         struct record record = *shared;
         struct ring *ring = &client->rings[index];
         uint64_t padded = round_up(record.size, 8);
-        if (record.size < sizeof record || record.size > LARGEST_RECORD || padded > ring->head - ring->tail ||
-            !assembler_take(client->assembler, index, record.type,
-                            (struct bytes){(const char *)(shared + 1), record.size - sizeof record}))
-            give_up(client, "a process overwrote the tracer's memory, so its later calls were not recorded");
+        if (record.size < sizeof record || record.size > LARGEST_RECORD ||
+            padded > ring->head - ring->tail ||
+            !assembler_take(
+                client->assembler, index, record.type,
+                (struct bytes){(const char *)(shared + 1), record.size - sizeof record}))
+            give_up(
+                client,
+                "a process overwrote the tracer's memory, so its later calls were not recorded");
         client->next_stamp = record.stamp + 1;
         ring->tail += padded;
         bytes += padded;
-        atomic_store_explicit(&client->channel->rings[index].tail, ring->tail, memory_order_release);
+        atomic_store_explicit(&client->channel->rings[index].tail, ring->tail,
+                              memory_order_release);
     }
-    return count;
+    return bytes;
 }
 
 static bool still_maps_channel(const struct client *client)
@@ -165,7 +180,8 @@ void client_close(struct client *client)
     while (recording_has_room(client->recording) && client_drain(client))
         continue;
     if (atomic_load(&client->channel->lost))
-        recording_lose(client->recording, 0, "a thread could get no shared memory, so its calls were not recorded");
+        recording_lose(client->recording, 0,
+                       "a thread could get no shared memory, so its calls were not recorded");
     assembler_finish(client->assembler);
     for (unsigned i = 0; i < client->ring_count; i++)
         ring_unmap(client->rings[i].data, i);

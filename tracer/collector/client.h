@@ -8,13 +8,14 @@ struct client;
 // Takes over an accepted socket. Returns NULL if the peer is not a tracer of this user and build.
 struct client *client_accept(struct recording *recording, int socket);
 
-// Reads a bounded number of records in the order of their stamps, and returns how many.
-size_t client_drain(struct client *client);
+// Reads a bounded number of records in the order of their stamps, and returns their size.
+uint64_t client_drain(struct client *client);
 
 // Whether the process has ended, or runs another program. This costs system calls.
 bool client_has_ended(struct client *client);
 
 void client_flush(struct client *client, flight_list *in_flight);
 
-// Lets the process run on untraced, reads what is left if there is room for it, and frees the client.
+// Lets the process run on untraced, reads what is left if there is room for it, and frees the
+// client.
 void client_close(struct client *client);

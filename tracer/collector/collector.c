@@ -15,6 +15,8 @@
 #include "tracer/collector/program.h"
 
 #define COMMIT_INTERVAL (250 * MILLISECOND)
+// A short log is written over and over in the page cache, which is much faster than growing one.
+#define COMMIT_BYTES (8 * MIB)
 #define CHORE_INTERVAL (10 * MILLISECOND)
 #define ENV_INJECTION "CUDA_INJECTION64_PATH"
 
@@ -24,6 +26,7 @@ struct collector {
     int listener; // -1 once nothing more can be recorded
     VECTOR(struct client *) clients;
     bool changed;
+    uint64_t uncommitted; // bytes of records
     int64_t last_commit;
 };
 
@@ -36,11 +39,13 @@ static char *find_cupti(void)
     driver.cuDriverGetVersion(&version);
     char *path = path_of_cuda_library("cupti", version / 1000, ENV_CUPTI);
     if (!path && getenv(ENV_CUPTI))
-        die(STATUS_RECORD_FAILED, "%s names %s, which does not exist. Set it to a libcupti.so, or unset it",
-            ENV_CUPTI, getenv(ENV_CUPTI));
+        die(STATUS_RECORD_FAILED,
+            "%s names %s, which does not exist. Set it to a libcupti.so, or unset it", ENV_CUPTI,
+            getenv(ENV_CUPTI));
     if (!path)
         die(STATUS_RECORD_FAILED,
-            "CUPTI (libcupti.so.%d) was not found. Install the CUDA toolkit or NVIDIA's CUPTI wheel "
+            "CUPTI (libcupti.so.%d) was not found. Install the CUDA toolkit or NVIDIA's CUPTI "
+            "wheel "
             "for Python, or set %s to the library",
             version / 1000, ENV_CUPTI);
     return path;
@@ -55,7 +60,8 @@ static int listen_on_new_name(char *name, size_t capacity)
     struct sockaddr_un address;
     socklen_t length = socket_address(&address, name);
     int listener = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    if (listener < 0 || bind(listener, (struct sockaddr *)&address, length) != 0 || listen(listener, SOMAXCONN) != 0)
+    if (listener < 0 || bind(listener, (struct sockaddr *)&address, length) != 0 ||
+        listen(listener, SOMAXCONN) != 0)
         die(STATUS_RECORD_FAILED, "cannot open the collector's socket: %s", strerror(errno));
     return listener;
 }
@@ -89,8 +95,8 @@ static struct writer *create_trace(const struct record_options *options)
     writer_commit(writer, NULL, 0);
     text_free(&command);
     if (writer_error(writer))
-        die(STATUS_RECORD_FAILED, "cannot write %s: %s. Choose another file with -o", options->output,
-            writer_error(writer));
+        die(STATUS_RECORD_FAILED, "cannot write %s: %s. Choose another file with -o",
+            options->output, writer_error(writer));
     return writer;
 }
 
@@ -124,6 +130,7 @@ static void commit(struct collector *collector)
     writer_commit(collector->recording.writer, in_flight.items, in_flight.count);
     free(in_flight.items);
     collector->changed = false;
+    collector->uncommitted = 0;
     collector->last_commit = clock_now();
 }
 
@@ -137,15 +144,16 @@ static void stop_recording(struct collector *collector)
 
 static bool drain(struct collector *collector)
 {
-    size_t records = 0;
+    uint64_t bytes = 0;
     for (size_t i = 0; i < collector->clients.count; i++) {
         if (recording_has_room(&collector->recording))
-            records += client_drain(collector->clients.items[i]);
+            bytes += client_drain(collector->clients.items[i]);
         else
             stop_recording(collector);
     }
-    collector->changed |= records > 0;
-    return records > 0;
+    collector->changed |= bytes > 0;
+    collector->uncommitted += bytes;
+    return bytes > 0;
 }
 
 // Like strace -f, this goes on until the program and every traced process that it left have ended.
@@ -155,12 +163,14 @@ static void collect(struct collector *collector)
     while (!collector->program.interrupted) {
         bool busy = drain(collector);
         int64_t now = clock_now();
-        if (collector->changed && now - collector->last_commit > COMMIT_INTERVAL)
+        if (collector->uncommitted > COMMIT_BYTES ||
+            (collector->changed && now - collector->last_commit > COMMIT_INTERVAL))
             commit(collector);
         if (busy && now - last_chores < CHORE_INTERVAL)
             continue;
         last_chores = now;
-        struct pollfd sources[] = {{collector->program.signals, POLLIN, 0}, {collector->listener, POLLIN, 0}};
+        struct pollfd sources[] = {{collector->program.signals, POLLIN, 0},
+                                   {collector->listener, POLLIN, 0}};
         poll(sources, LENGTH(sources), busy ? 0 : collector->clients.count ? 1 : 100);
         program_handle_signals(&collector->program);
         accept_clients(collector);
@@ -168,7 +178,8 @@ static void collect(struct collector *collector)
         if (collector->program.ended && !collector->clients.count)
             return;
     }
-    recording_lose(&collector->recording, 0, "recording was interrupted while processes of the program still ran");
+    recording_lose(&collector->recording, 0,
+                   "recording was interrupted while processes of the program still ran");
 }
 
 static void finish_trace(struct collector *collector, const char *path)
@@ -182,7 +193,8 @@ static void finish_trace(struct collector *collector, const char *path)
     writer_set_number(writer, "complete", collector->recording.complete);
     writer_finish(writer);
     if (writer_error(writer))
-        warn("cannot write %s: %s. The trace is incomplete; the program was not affected", path, writer_error(writer));
+        warn("cannot write %s: %s. The trace is incomplete; the program was not affected", path,
+             writer_error(writer));
     writer_close(writer);
 }
 
@@ -191,7 +203,8 @@ int collector_record(const struct record_options *options)
     program_check(options->command[0]);
     char *tracer = path_of_tracer();
     if (!tracer)
-        die(STATUS_RECORD_FAILED, "libcutrace-tracer.so is missing from this installation. Install cutrace again");
+        die(STATUS_RECORD_FAILED,
+            "libcutrace-tracer.so is missing from this installation. Install cutrace again");
     char *cupti = find_cupti();
     const char *other = getenv(ENV_INJECTION);
     if (other && *other && strcmp(other, tracer) != 0)

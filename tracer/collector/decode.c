@@ -6,8 +6,8 @@
 
 #include "tracer/protocol.h"
 
-static cJSON *decode(struct bytes *segments, const struct api_type *type, const char *at, int64_t tag,
-                     bool counted);
+static cJSON *decode(struct bytes *segments, const struct api_type *type, const char *at,
+                     int64_t tag, bool counted);
 
 // Returns false for a segment that is unread or missing.
 static bool take_segment(struct bytes *segments, struct bytes *segment)
@@ -32,7 +32,10 @@ static cJSON *decode_float(const struct api_type *type, const char *at)
     double wide = 0;
     memcpy(type->size == sizeof narrow ? (void *)&narrow : (void *)&wide, at, type->size);
     double value = type->size == sizeof narrow ? narrow : wide;
-    return isfinite(value) ? cJSON_CreateNumber(value) : cJSON_CreateString(isnan(value) ? "nan" : value < 0 ? "-inf" : "inf");
+    return isfinite(value) ? cJSON_CreateNumber(value)
+                           : cJSON_CreateString(isnan(value) ? "nan"
+                                                : value < 0  ? "-inf"
+                                                             : "inf");
 }
 
 static cJSON *decode_elements(struct bytes *segments, const struct api_type *element,
@@ -66,7 +69,8 @@ static cJSON *decode_string(struct bytes bytes)
     return value;
 }
 
-static cJSON *decode_target(struct bytes *segments, const struct api_type *type, int64_t tag, bool counted)
+static cJSON *decode_target(struct bytes *segments, const struct api_type *type, int64_t tag,
+                            bool counted)
 {
     struct bytes target;
     if (!take_segment(segments, &target))
@@ -93,11 +97,14 @@ static cJSON *decode_fields(struct bytes *segments, const struct api_type *type,
                             int64_t inherited_tag)
 {
     cJSON *object = cJSON_CreateObject();
-    for (const struct api_field *field = type->fields; field < type->fields + type->count; field++) {
+    for (const struct api_field *field = type->fields; field < type->fields + type->count;
+         field++) {
         const char *at = record + field->offset;
         int64_t tag = native_tag(type, field, record, inherited_tag);
-        if (field_in_use(field, tag) && !(field->flags & FIELD_RESERVED && is_zero(at, field->type->size)))
-            value_add(object, field->name, decode(segments, field->type, at, tag, field->count_field >= 0));
+        if (field_in_use(field, tag) &&
+            !(field->flags & FIELD_RESERVED && is_zero(at, field->type->size)))
+            value_add(object, field->name,
+                      decode(segments, field->type, at, tag, field->count_field >= 0));
     }
     if (object->child || type->kind != TYPE_UNION)
         return object;
@@ -105,8 +112,8 @@ static cJSON *decode_fields(struct bytes *segments, const struct api_type *type,
     return value_from_bytes(record, type->size);
 }
 
-static cJSON *decode(struct bytes *segments, const struct api_type *type, const char *at, int64_t tag,
-                     bool counted)
+static cJSON *decode(struct bytes *segments, const struct api_type *type, const char *at,
+                     int64_t tag, bool counted)
 {
     switch (type->kind) {
     case TYPE_FLOAT:
@@ -122,7 +129,8 @@ static cJSON *decode(struct bytes *segments, const struct api_type *type, const 
     case TYPE_POINTER:
     case TYPE_PARAMETERS:
     case TYPE_EXTRA:
-        return native_load(type, at) ? decode_target(segments, type, tag, counted) : cJSON_CreateNull();
+        return native_load(type, at) ? decode_target(segments, type, tag, counted)
+                                     : cJSON_CreateNull();
     default:
         return value_from_scalar(type, native_load(type, at));
     }
@@ -140,7 +148,8 @@ cJSON *decode_arguments(const struct api *api, struct bytes entry, struct bytes 
         if (!(field->flags & FIELD_EXCHANGED))
             continue;
         cJSON *output = cJSON_DetachItemFromObjectCaseSensitive(arguments, field->name);
-        value_add(arguments, field->name, decode(&inputs, field->type, entry.data + field->offset, 0, false));
+        value_add(arguments, field->name,
+                  decode(&inputs, field->type, entry.data + field->offset, 0, false));
         value_add(arguments, "previous", output);
     }
     return arguments;

@@ -1,4 +1,5 @@
-// Turns a call's parameter struct and segments into its arguments, as schema/value.h describes them.
+// Turns a call's parameter struct and segments into its arguments, as schema/value.h describes
+// them.
 #pragma once
 
 #include "schema/value.h"
@@ -9,5 +10,6 @@ struct bytes {
 };
 
 // `entry` is the tail of the call's RECORD_ENTER, and `segments` that of its RECORD_EXIT, which is
-// empty for a call in flight. Whatever the bytes hold, the result is an object; the caller deletes it.
+// empty for a call in flight. Whatever the bytes hold, the result is an object; the caller deletes
+// it.
 cJSON *decode_arguments(const struct api *api, struct bytes entry, struct bytes segments);

@@ -65,7 +65,10 @@ static char *read_source_line(const char *path, int number)
     while (file && number > 0 && getline(&line, &capacity, file) >= 0)
         number--;
     const char *start = line && !number ? line + strspn(line, " \t") : NULL;
-    char *text = start ? format_string("%.*s", (int)smaller(strcspn(start, "\r\n"), LONGEST_SOURCE_LINE), start) : NULL;
+    char *text =
+        start ? format_string("%.*s", (int)smaller(strcspn(start, "\r\n"), LONGEST_SOURCE_LINE),
+                              start)
+              : NULL;
     free(line);
     if (file)
         fclose(file);
@@ -99,7 +102,8 @@ static const stack_frames *resolve(struct frame_store *store, struct file *file,
         frame->module = path_base(file->path);
         frame->offset = offset;
         bool is_users = location_is_users_native(frame, file->path);
-        PUSH(resolved, (struct stack_frame){store_frame(store, *frame, is_users), function, is_users});
+        PUSH(resolved,
+             (struct stack_frame){store_frame(store, *frame, is_users), function, is_users});
     }
     map_set_pointer(&file->addresses, offset, resolved);
     return resolved;
@@ -112,8 +116,8 @@ static bool is_tracing_machinery(const struct file *file)
            strncmp(name, "libcupti", strlen("libcupti")) == 0;
 }
 
-static void add_native(struct frame_store *store, const struct address_space *space, uint64_t address,
-                       stack_frames *stack)
+static void add_native(struct frame_store *store, const struct address_space *space,
+                       uint64_t address, stack_frames *stack)
 {
     const struct loaded_file *loaded = file_at(space, address);
     if (!loaded || is_tracing_machinery(loaded->file))
@@ -169,7 +173,8 @@ int64_t frames_add_stack(struct frame_store *store, const struct address_space *
     id_list ids = {0};
     EACH (frame, &frames)
         PUSH(&ids, frame->id);
-    int64_t id = writer_add_stack(store->writer, ids.items, ids.count, location_choose(frames.items, frames.count));
+    int64_t id = writer_add_stack(store->writer, ids.items, ids.count,
+                                  location_choose(frames.items, frames.count));
     free(ids.items);
     free(frames.items);
     return id;

@@ -46,14 +46,16 @@ static void end(struct lifetimes *lifetimes, struct object *life, int64_t call)
     map_remove(&lifetimes->live, key_of(object.kind, object.value));
     free(life);
     writer_end_object(lifetimes->writer, object.id, call);
-    if (object.id && (object.kind == OBJECT_CONTEXT || object.kind == OBJECT_MODULE || object.kind == OBJECT_ARRAY))
+    if (object.id && (object.kind == OBJECT_CONTEXT || object.kind == OBJECT_MODULE ||
+                      object.kind == OBJECT_ARRAY))
         end_dependants(lifetimes, object.id, call);
 }
 
 static bool outlives_context(enum object_kind kind, const struct api *api)
 {
     if (kind == OBJECT_MODULE || kind == OBJECT_FUNCTION)
-        return strncmp(api->name, "cuLibrary", strlen("cuLibrary")) == 0 && !api_is(api, "cuLibraryGetModule");
+        return strncmp(api->name, "cuLibrary", strlen("cuLibrary")) == 0 &&
+               !api_is(api, "cuLibraryGetModule");
     return kind == OBJECT_CONTEXT || kind == OBJECT_RESERVATION || kind == OBJECT_MAPPING ||
            kind == OBJECT_PHYSICAL || kind == OBJECT_POOL || kind == OBJECT_POOLED ||
            kind == OBJECT_GRAPH || kind == OBJECT_NODE;
@@ -65,7 +67,8 @@ static void begin(const struct creation *creation, struct object object)
     object.process = call->process;
     object.name = creation->name;
     object.owner = creation->owner;
-    object.context = call->context > 0 && !outlives_context(object.kind, call->api) ? call->context : 0;
+    object.context =
+        call->context > 0 && !outlives_context(object.kind, call->api) ? call->context : 0;
     object.created = call->id;
     object.id = writer_add_object(creation->lifetimes->writer, &object);
     object.name = NULL;
@@ -84,8 +87,8 @@ static void find_owner(const struct reference *reference, void *context)
 {
     struct creation *creation = context;
     struct object *life = reference->handle && reference->direction == FIELD_IN
-                            ? find(creation->lifetimes, reference->handle, reference->value)
-                            : NULL;
+                              ? find(creation->lifetimes, reference->handle, reference->value)
+                              : NULL;
     if (life)
         creation->owner = life->id;
 }
@@ -110,18 +113,21 @@ static void begin_memory(const struct creation *creation, const struct roles *ro
 {
     const struct api *api = creation->call->api;
     struct object object = {
-        .kind = api->kind == KIND_NODE || circumstances.captured ? OBJECT_GRAPH_MEMORY : api->memory,
+        .kind =
+            api->kind == KIND_NODE || circumstances.captured ? OBJECT_GRAPH_MEMORY : api->memory,
         .value = roles->value[ROLE_ADDRESS],
         .size = circumstances.size ? circumstances.size : roles_allocated_size(roles),
         .symbol = circumstances.symbol,
     };
     const struct object *life = find(creation->lifetimes, object.kind, object.value);
-    bool again = life && api->flags & API_OWNED && (!object.symbol || object.symbol == life->symbol);
+    bool again =
+        life && api->flags & API_OWNED && (!object.symbol || object.symbol == life->symbol);
     if (object.value && !again)
         begin(creation, object);
 }
 
-static void end_memory(struct lifetimes *lifetimes, const struct call *call, const struct roles *roles)
+static void end_memory(struct lifetimes *lifetimes, const struct call *call,
+                       const struct roles *roles)
 {
     // One cuMemUnmap may end several mappings.
     uint64_t address = roles->value[ROLE_ADDRESS];
@@ -156,7 +162,8 @@ void lifetimes_note(struct lifetimes *lifetimes, const struct call *call, const 
     const struct api *api = call->api;
     struct roles roles;
     roles_from_value(&roles, api, arguments);
-    struct creation creation = {lifetimes, call, cJSON_GetStringValue(value_at(arguments, roles.path[ROLE_NAME])), 0};
+    struct creation creation = {
+        lifetimes, call, cJSON_GetStringValue(value_at(arguments, roles.path[ROLE_NAME])), 0};
     if (api->flags & API_OWNED)
         value_each_reference(api, arguments, find_owner, &creation);
     value_each_reference(api, arguments, begin_handle, &creation);
@@ -167,7 +174,9 @@ void lifetimes_note(struct lifetimes *lifetimes, const struct call *call, const 
         end_memory(lifetimes, call, &roles);
     } else if (api->kind == KIND_DESTROY) {
         const struct api_field *first = &api->parameters->fields[0];
-        end(lifetimes, find(lifetimes, first->type->handle, value_number_at(arguments, first->name)), call->id);
+        end(lifetimes,
+            find(lifetimes, first->type->handle, value_number_at(arguments, first->name)),
+            call->id);
     }
 }
 

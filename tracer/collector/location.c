@@ -7,19 +7,20 @@
 #include "base/fatal.h"
 
 static const char *const foreign_modules[] = {
-    "*/libcuda.so*",  "*/libcudart.so*", "*/libc.so*",   "*/libc-2.*",   "*/ld-linux*",
-    "*/libstdc++.so*", "*/libpython3*",   "*/python3*",   "*-packages/*", "*/libffi*",
+    "*/libcuda.so*",   "*/libcudart.so*", "*/libc.so*", "*/libc-2.*",   "*/ld-linux*",
+    "*/libstdc++.so*", "*/libpython3*",   "*/python3*", "*-packages/*", "*/libffi*",
 };
 
 static const char *const foreign_sources[] = {
-    "/usr/include/*",     "/usr/local/cuda*",  "/opt/cuda*",         "*/targets/*-linux/include/*",
-    "*/bin/../include/*", "*-packages/*",      "*/cuda_runtime.h",   "*/include/crt/*",
-    "*/include/cccl/*",   "*/include/cub/*",   "*/include/thrust/*", "*/include/c++/*",
+    "/usr/include/*",     "/usr/local/cuda*", "/opt/cuda*",         "*/targets/*-linux/include/*",
+    "*/bin/../include/*", "*-packages/*",     "*/cuda_runtime.h",   "*/include/crt/*",
+    "*/include/cccl/*",   "*/include/cub/*",  "*/include/thrust/*", "*/include/c++/*",
     "*.cudafe1.stub.c",   "*tmpxft_*",
 };
 
 static const char *const foreign_python[] = {
-    "*-packages/*", "*/lib/python3*", "*/lib64/python3*", "<frozen *", "*/torchinductor_*", "<eval_with_key>*",
+    "*-packages/*", "*/lib/python3*",    "*/lib64/python3*",
+    "<frozen *",    "*/torchinductor_*", "<eval_with_key>*",
 };
 
 static bool matches(const char *path, const char *const *patterns, size_t count)
@@ -33,7 +34,8 @@ static bool matches(const char *path, const char *const *patterns, size_t count)
 
 bool location_is_users_native(const struct frame *frame, const char *module_path)
 {
-    return frame->path && frame->line > 0 && !matches(module_path, foreign_modules, LENGTH(foreign_modules)) &&
+    return frame->path && frame->line > 0 &&
+           !matches(module_path, foreign_modules, LENGTH(foreign_modules)) &&
            !matches(frame->path, foreign_sources, LENGTH(foreign_sources));
 }
 
@@ -56,7 +58,8 @@ static bool is_kernel_of(const char *function, const char *stub)
     while (start > 0 && !strchr(": ", function[start - 1]))
         start--;
     int length = (int)(end - start);
-    char *mangled = format_string("*__device_stub_*[!0-9]%d%.*s*", length, length, function + start);
+    char *mangled =
+        format_string("*__device_stub_*[!0-9]%d%.*s*", length, length, function + start);
     char *plain = format_string("*__device_stub_%.*s", length, function + start);
     char *instance = format_string("%s<*", plain);
     bool found = length && matches(stub, (const char *const[]){mangled, plain, instance}, 3);
@@ -71,7 +74,8 @@ int64_t location_choose(const struct stack_frame *frames, size_t count)
     for (size_t i = 0; i < count; i++) {
         if (!frames[i].is_users || is_stub(frames[i].function))
             continue;
-        if (i > 0 && is_stub(frames[i - 1].function) && is_kernel_of(frames[i].function, frames[i - 1].function))
+        if (i > 0 && is_stub(frames[i - 1].function) &&
+            is_kernel_of(frames[i].function, frames[i - 1].function))
             continue;
         return frames[i].id;
     }

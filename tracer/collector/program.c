@@ -17,8 +17,10 @@ static _Noreturn void refuse(const char *name, int error)
 {
     if (error == ENOENT)
         die(STATUS_NOT_FOUND, "cannot run %s: %s. %s", name, strerror(error),
-            strchr(name, '/') ? "Check the path" : "It is not on PATH; write ./NAME for a program in this folder");
-    die(STATUS_NOT_EXECUTABLE, "cannot run %s: %s. It must be an executable file", name, strerror(error));
+            strchr(name, '/') ? "Check the path"
+                              : "It is not on PATH; write ./NAME for a program in this folder");
+    die(STATUS_NOT_EXECUTABLE, "cannot run %s: %s. It must be an executable file", name,
+        strerror(error));
 }
 
 static int check_file(const char *path)

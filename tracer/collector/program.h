@@ -15,7 +15,8 @@ struct program {
 // Ends the command as env(1) would, if the program is missing or cannot be run.
 void program_check(const char *name);
 
-// `environment` holds names and values in turn, and ends with NULL. A NULL value removes a variable.
+// `environment` holds names and values in turn, and ends with NULL. A NULL value removes a
+// variable.
 void program_start(struct program *program, char *const *command, const char *const *environment);
 void program_handle_signals(struct program *program);
 

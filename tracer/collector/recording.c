@@ -47,10 +47,13 @@ bool recording_has_room(struct recording *recording)
     uint64_t size = writer_size(recording->writer) + 2 * (uint64_t)LARGEST_RECORD;
     if (!recording->drops_data && size > recording->max_size - recording->max_size / 5) {
         recording->drops_data = true;
-        writer_add_warning(recording->writer, 0, "the trace neared --max-size, so later uploads and module images were not kept");
+        writer_add_warning(
+            recording->writer, 0,
+            "the trace neared --max-size, so later uploads and module images were not kept");
     }
     if (size > recording->max_size)
-        recording_lose(recording, 0, "the trace reached --max-size, so later calls were not recorded");
+        recording_lose(recording, 0,
+                       "the trace reached --max-size, so later calls were not recorded");
     return size <= recording->max_size;
 }
 
@@ -58,7 +61,8 @@ bool recording_has_room(struct recording *recording)
 static int64_t *intern(struct recording *recording, const struct api *api, struct digest key)
 {
     key.high ^= (uintptr_t)api;
-    struct interned *pair = &recording->interned[(key.low ^ key.high >> 4) % INTERNED_SLOTS & ~(uint64_t)1];
+    struct interned *pair =
+        &recording->interned[(key.low ^ key.high >> 4) % INTERNED_SLOTS & ~(uint64_t)1];
     if (digest_equal(pair[1].key, key))
         return &pair[1].id;
     if (!digest_equal(pair[0].key, key)) {
@@ -68,7 +72,8 @@ static int64_t *intern(struct recording *recording, const struct api *api, struc
     return &pair[0].id;
 }
 
-static int64_t store_arguments(struct recording *recording, const struct api *api, const cJSON *arguments)
+static int64_t store_arguments(struct recording *recording, const struct api *api,
+                               const cJSON *arguments)
 {
     char *json = cJSON_PrintUnformatted(arguments);
     int64_t *id = intern(recording, api, digest_bytes(json, strlen(json)));
@@ -80,7 +85,8 @@ static int64_t store_arguments(struct recording *recording, const struct api *ap
             roles_from_value(&roles, api, arguments);
             moves = transfer_describe(&transfer, &roles);
         }
-        *id = writer_add_arguments(recording->writer, json, moves ? region_bytes(&transfer.dst.region) : 0,
+        *id = writer_add_arguments(recording->writer, json,
+                                   moves ? region_bytes(&transfer.dst.region) : 0,
                                    moves ? transfer_direction(&transfer) : NULL);
     }
     free(json);
@@ -113,7 +119,8 @@ void recording_add_kernel(struct recording *recording, uint64_t key, const char 
     free(name);
 }
 
-const struct api *recording_unknown_api(struct recording *recording, const char *symbol, enum api_domain domain)
+const struct api *recording_unknown_api(struct recording *recording, const char *symbol,
+                                        enum api_domain domain)
 {
     size_t size = strlen(symbol) + 1;
     uint64_t key = hash_bytes(symbol, size, 0);

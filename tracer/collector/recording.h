@@ -28,4 +28,5 @@ bool recording_has_room(struct recording *recording);
 int64_t recording_arguments(struct recording *recording, const struct api *api, struct bytes entry,
                             struct bytes segments);
 void recording_add_kernel(struct recording *recording, uint64_t key, const char *symbol);
-const struct api *recording_unknown_api(struct recording *recording, const char *symbol, enum api_domain domain);
+const struct api *recording_unknown_api(struct recording *recording, const char *symbol,
+                                        enum api_domain domain);

@@ -42,12 +42,14 @@ static void index_functions(struct symbols *symbols)
     for (int i = 0; i < count; i++) {
         GElf_Sym symbol;
         GElf_Addr address;
-        const char *name = dwfl_module_getsym_info(symbols->module, i, &symbol, &address, NULL, NULL, NULL);
+        const char *name =
+            dwfl_module_getsym_info(symbols->module, i, &symbol, &address, NULL, NULL, NULL);
         if (name && symbol.st_size && GELF_ST_TYPE(symbol.st_info) == STT_FUNC)
             PUSH(&symbols->functions, (struct function){(int64_t)address, symbol.st_size, name});
     }
     if (symbols->functions.count)
-        qsort(symbols->functions.items, symbols->functions.count, sizeof(struct function), compare_ids);
+        qsort(symbols->functions.items, symbols->functions.count, sizeof(struct function),
+              compare_ids);
 }
 
 struct symbols *symbols_open(const char *path)
@@ -84,8 +86,9 @@ static const char *function_at(const struct symbols *symbols, uint64_t address)
 {
     if (!symbols->functions.count)
         return NULL;
-    const struct function *function = bsearch(&address, symbols->functions.items, symbols->functions.count,
-                                              sizeof *function, compare_address);
+    const struct function *function =
+        bsearch(&address, symbols->functions.items, symbols->functions.count, sizeof *function,
+                compare_address);
     return function ? function->name : NULL;
 }
 
@@ -95,7 +98,8 @@ static Dwarf_Die *unit_at(Dwfl_Module *module, uint64_t address, Dwarf_Addr *bia
     Dwarf_Die *unit = dwfl_module_addrdie(module, address, bias);
     if (unit)
         return dwarf_haspc(unit, address - *bias) == 1 ? unit : NULL;
-    while ((unit = dwfl_module_nextcu(module, unit, bias)) && dwarf_haspc(unit, address - *bias) != 1)
+    while ((unit = dwfl_module_nextcu(module, unit, bias)) &&
+           dwarf_haspc(unit, address - *bias) != 1)
         continue;
     return unit;
 }
@@ -103,7 +107,8 @@ static Dwarf_Die *unit_at(Dwfl_Module *module, uint64_t address, Dwarf_Addr *bia
 static const char *name_of(Dwarf_Die *function)
 {
     Dwarf_Attribute attribute;
-    const char *name = dwarf_formstring(dwarf_attr_integrate(function, DW_AT_linkage_name, &attribute));
+    const char *name =
+        dwarf_formstring(dwarf_attr_integrate(function, DW_AT_linkage_name, &attribute));
     return name ? name : dwarf_formstring(dwarf_attr_integrate(function, DW_AT_name, &attribute));
 }
 
@@ -116,15 +121,19 @@ static struct frame call_site(Dwarf_Die *unit, Dwarf_Die *inlined)
     dwarf_formudata(dwarf_attr(inlined, DW_AT_call_file, &attribute), &file);
     dwarf_formudata(dwarf_attr(inlined, DW_AT_call_line, &attribute), &line);
     bool known = dwarf_getsrcfiles(unit, &files, NULL) == 0;
-    return (struct frame){.path = known ? dwarf_filesrc(files, file, NULL, NULL) : NULL, .line = (int)line};
+    return (struct frame){.path = known ? dwarf_filesrc(files, file, NULL, NULL) : NULL,
+                          .line = (int)line};
 }
 
 static size_t unfold_inlined(Dwarf_Die *unit, Dwarf_Addr address, struct frame frames[MOST_INLINED])
 {
-    // dwarf_getscopes() continues in an inlined function's definition; its callers need a second step.
+    // dwarf_getscopes() continues in an inlined function's definition; its callers need a second
+    // step.
     Dwarf_Die *innermost = NULL;
     Dwarf_Die *scopes = NULL;
-    int scope_count = dwarf_getscopes(unit, address, &innermost) > 0 ? dwarf_getscopes_die(innermost, &scopes) : 0;
+    int scope_count = dwarf_getscopes(unit, address, &innermost) > 0
+                          ? dwarf_getscopes_die(innermost, &scopes)
+                          : 0;
     size_t count = 1;
     for (int i = 0; i < scope_count && count < MOST_INLINED; i++) {
         if (dwarf_tag(&scopes[i]) != DW_TAG_inlined_subroutine)
@@ -137,7 +146,8 @@ static size_t unfold_inlined(Dwarf_Die *unit, Dwarf_Addr address, struct frame f
     return count;
 }
 
-static void make_paths_absolute(struct symbols *symbols, Dwarf_Die *unit, struct frame *frames, size_t count)
+static void make_paths_absolute(struct symbols *symbols, Dwarf_Die *unit, struct frame *frames,
+                                size_t count)
 {
     Dwarf_Attribute attribute;
     const char *folder = dwarf_formstring(dwarf_attr(unit, DW_AT_comp_dir, &attribute));

@@ -15,7 +15,8 @@ void symbols_close(struct symbols *symbols);
 
 // Fills in at least one frame for an address in the file, inlined functions first, and returns how
 // many. Functions are still mangled. The text lasts until the next call.
-size_t symbols_resolve(struct symbols *symbols, uint64_t address, struct frame frames[MOST_INLINED]);
+size_t symbols_resolve(struct symbols *symbols, uint64_t address,
+                       struct frame frames[MOST_INLINED]);
 
 // The caller frees the result.
 char *demangle(const char *symbol);

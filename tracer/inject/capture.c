@@ -117,7 +117,8 @@ static uint64_t count_of(const struct capture *capture, const struct api_type *t
 static void walk_fields(struct capture *capture, const struct api_type *type, const char *record,
                         int64_t inherited_tag)
 {
-    for (const struct api_field *field = type->fields; field < type->fields + type->count; field++) {
+    for (const struct api_field *field = type->fields; field < type->fields + type->count;
+         field++) {
         if (!field->type->indirect)
             continue;
         int64_t tag = native_tag(type, field, record, inherited_tag);
@@ -162,8 +163,9 @@ static void walk(struct capture *capture, const struct api_type *type, const cha
         add_elements(capture, type->element, address, tag, count);
 }
 
-size_t capture_segments(char *buffer, size_t capacity, const struct api *api, const void *parameters,
-                        const struct kernel *kernel, enum capture_moment moment)
+size_t capture_segments(char *buffer, size_t capacity, const struct api *api,
+                        const void *parameters, const struct kernel *kernel,
+                        enum capture_moment moment)
 {
     if (!api->parameters || !api->parameters->indirect || !parameters)
         return 0;

@@ -10,5 +10,6 @@ enum capture_moment {
 };
 
 // Returns how many bytes of the buffer were used. What does not fit is marked as unread.
-size_t capture_segments(char *buffer, size_t capacity, const struct api *api, const void *parameters,
-                        const struct kernel *kernel, enum capture_moment moment);
+size_t capture_segments(char *buffer, size_t capacity, const struct api *api,
+                        const void *parameters, const struct kernel *kernel,
+                        enum capture_moment moment);

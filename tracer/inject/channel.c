@@ -12,6 +12,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+enum { CACHE_LINE = 64, PREFETCH_DISTANCE = 1024 };
+
 // A descriptor of ours. The program may close it, and reuse its number.
 struct descriptor {
     int number;
@@ -68,8 +70,8 @@ bool channel_open(const char *collector)
     int link = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
     int file = memfd_create(CHANNEL_NAME, MFD_CLOEXEC);
     if (link < 0 || file < 0 || connect(link, (struct sockaddr *)&address, length) != 0 ||
-        getsockopt(link, SOL_SOCKET, SO_PEERCRED, &peer, &peer_size) != 0 || peer.uid != geteuid() ||
-        ftruncate(file, (off_t)sizeof *shared) != 0)
+        getsockopt(link, SOL_SOCKET, SO_PEERCRED, &peer, &peer_size) != 0 ||
+        peer.uid != geteuid() || ftruncate(file, (off_t)sizeof *shared) != 0)
         goto failed;
     shared = mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
     if (shared == MAP_FAILED || pthread_key_create(&lane_key, release_lane) != 0)
@@ -166,7 +168,8 @@ bool channel_on_stack(uint64_t address, size_t size)
 {
     // A coroutine's stack lies elsewhere, and then the range above this frame proves nothing.
     uintptr_t frame = (uintptr_t)__builtin_frame_address(0);
-    return frame >= current.stack_low && address >= frame && sum(address, size) <= current.stack_high;
+    return frame >= current.stack_low && address >= frame &&
+           sum(address, size) <= current.stack_high;
 }
 
 static bool collector_lives(void)
@@ -208,6 +211,11 @@ void lane_send(struct lane *lane, enum record_type type, const void *body, size_
     record->stamp = atomic_fetch_add_explicit(&channel->stamp, 1, memory_order_relaxed);
     lane->head += padded;
     atomic_store_explicit(&lane->control->head, lane->head, memory_order_release);
+    // The stamp waits for earlier stores, so the next records' lines are fetched during the CUDA
+    // call.
+    for (size_t ahead = 0; ahead < smaller(padded + CACHE_LINE, PREFETCH_DISTANCE);
+         ahead += CACHE_LINE)
+        __builtin_prefetch((char *)record + PREFETCH_DISTANCE + ahead, 1);
 }
 
 void lane_send_note(struct lane *lane, enum record_type type, uint64_t number, const char *text)

@@ -11,7 +11,8 @@ enum residence copies_residence(const struct transfer_side *side)
         return ON_DEVICE;
     unsigned type = 0;
     unsigned managed = 0;
-    CUpointer_attribute names[] = {CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_IS_MANAGED};
+    CUpointer_attribute names[] = {CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
+                                   CU_POINTER_ATTRIBUTE_IS_MANAGED};
     void *values[] = {&type, &managed};
     if (driver.cuPointerGetAttributes(2, names, values, side->region.address) != CUDA_SUCCESS)
         return ON_DEVICE;
@@ -27,8 +28,9 @@ static void record_side(struct lane *lane, const struct api *api, const struct r
     if (residence == ON_DEVICE || (residence == MANAGED && role == PAYLOAD_READBACK))
         return;
     if (residence == MANAGED && region_bytes(&side->region) > LARGEST_MAPPED_RANGE) {
-        lane_send_note(lane, RECORD_WARNING, 0,
-                       "the source of a copy of more than 64 MiB of managed memory is not recorded");
+        lane_send_note(
+            lane, RECORD_WARNING, 0,
+            "the source of a copy of more than 64 MiB of managed memory is not recorded");
         return;
     }
     // The driver has touched pageable memory by now only if the call declared it as host memory.
@@ -57,6 +59,7 @@ void copies_record_failed(struct lane *lane, const struct roles *roles)
         return;
     // Stored unpacked, as a corrected copy may have other dimensions.
     uint64_t size = smaller(region_span(&transfer.src.region), LARGEST_FAILED_UPLOAD);
-    payload_send_now(lane, &(struct host_range){PAYLOAD_MAPPED, region_of(transfer.src.region.address, size),
+    payload_send_now(lane, &(struct host_range){PAYLOAD_MAPPED,
+                                                region_of(transfer.src.region.address, size),
                                                 .careful = true});
 }

@@ -46,7 +46,8 @@ bool cupti_subscribe(CUpti_CallbackFunc callback, char *problem, size_t capacity
     dl_iterate_phdr(find_loaded, &path);
     library = path ? dlopen(path, RTLD_NOW | RTLD_LOCAL) : NULL;
     enable_callback = library ? dlsym(library, "cuptiEnableCallback") : NULL;
-    __typeof__(cuptiEnableDomain) *enable_domain = library ? dlsym(library, "cuptiEnableDomain") : NULL;
+    __typeof__(cuptiEnableDomain) *enable_domain =
+        library ? dlsym(library, "cuptiEnableDomain") : NULL;
     if (!enable_callback || !enable_domain) {
         const char *reason = dlerror();
         snprintf(problem, capacity, "CUPTI could not be loaded (%s). Set %s to its library",
@@ -63,8 +64,9 @@ bool cupti_subscribe(CUpti_CallbackFunc callback, char *problem, size_t capacity
                  "CUPTI takes one subscriber, and %s came first. Run without that profiler",
                  other[0] ? other : "another tool");
     else if (result != CUPTI_SUCCESS)
-        snprintf(problem, capacity, "CUPTI refused with error %d. Set %s to one that matches the driver",
-                 result, ENV_CUPTI);
+        snprintf(problem, capacity,
+                 "CUPTI refused with error %d. Set %s to one that matches the driver", result,
+                 ENV_CUPTI);
     if (result != CUPTI_SUCCESS)
         return false;
     enable_domain(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API);

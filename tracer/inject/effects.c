@@ -24,11 +24,13 @@ static bool is_capturing(uint64_t stream, uint64_t *graph)
     if (atomic_load_explicit(&captures, memory_order_relaxed) <= 0)
         return false;
     CUstreamCaptureStatus status;
-    CUresult result = driver.capture_info((CUstream)stream, &status, NULL, (CUgraph *)graph, NULL, NULL);
+    CUresult result =
+        driver.capture_info((CUstream)stream, &status, NULL, (CUgraph *)graph, NULL, NULL);
     return result != CUDA_SUCCESS || status != CU_STREAM_CAPTURE_STATUS_NONE;
 }
 
-static void record_mapped_memory(struct lane *lane, const struct open_call *call, const void *parameters)
+static void record_mapped_memory(struct lane *lane, const struct open_call *call,
+                                 const void *parameters)
 {
     struct host_range storage[MOST_HOST_RANGES];
     struct host_ranges ranges = {storage, 0};
@@ -53,14 +55,16 @@ void effects_before(struct lane *lane, const struct open_call *call, const void 
     uint64_t graph;
     if (is_capturing(stream, &graph))
         return;
-    // A marker ahead of the program's callback tells from when on the program may have relied on it.
+    // A marker ahead of the program's callback tells from when on the program may have relied on
+    // it.
     if (api->kind == KIND_HOST_CALL)
         payloads_send_in_order(lane, stream, NULL, 0);
     else
         graphs_before_launch(lane, native_role(api, ROLE_EXECUTABLE, parameters, peek), stream);
 }
 
-static void after_failure(struct lane *lane, const struct open_call *call, const void *parameters, int code)
+static void after_failure(struct lane *lane, const struct open_call *call, const void *parameters,
+                          int code)
 {
     const struct api *api = call->api;
     if (call->nested_failure || api->flags & API_PROBE || code == CUDA_ERROR_NOT_READY ||
@@ -81,8 +85,9 @@ static void after_allocation(struct lane *lane, const struct api *api, const voi
     uint64_t size = api->flags & API_OWNED ? facts_send_global_size(lane, api, parameters)
                                            : roles_allocated_size(roles);
     if (api->memory == OBJECT_MANAGED && !facts_managed_memory_is_shared())
-        lane_send_note(lane, RECORD_WARNING, 0,
-                       "host writes to managed memory are not recorded: this GPU lacks concurrent access");
+        lane_send_note(
+            lane, RECORD_WARNING, 0,
+            "host writes to managed memory are not recorded: this GPU lacks concurrent access");
     else if (object_kind_is_host_visible(api->memory) && roles->value[ROLE_ADDRESS])
         mapped_add(roles->value[ROLE_ADDRESS], size, context, api->flags & API_OWNED);
 }
@@ -91,9 +96,8 @@ static void after_success(struct lane *lane, const struct api *api, const void *
                           uint64_t context)
 {
     uint64_t graph = 0;
-    bool queued = api->flags & API_ASYNC || api_role(api, ROLE_STREAM);
-    bool captured = queued && api->kind != KIND_DESTROY && atomic_load(&captures) > 0 &&
-                    is_capturing(stream_of(api, parameters), &graph);
+    bool captured = atomic_load(&captures) > 0 && api->kind != KIND_DESTROY &&
+                    api_role(api, ROLE_STREAM) && is_capturing(stream_of(api, parameters), &graph);
     if (graph && captured)
         lane_send_note(lane, RECORD_FACT, graph, FACT_CAPTURED_INTO);
     if (api->kind == KIND_LAUNCH || api->kind == KIND_WAIT || api->kind == KIND_POLL)
@@ -122,12 +126,13 @@ static void count_captures(const struct api *api, int code)
     static const char begin[] = "cuStreamBeginCapture";
     if (!code && strncmp(api->name, begin, sizeof begin - 1) == 0)
         atomic_fetch_add(&captures, 1);
-    else if ((!code || code == CUDA_ERROR_STREAM_CAPTURE_INVALIDATED) && api_is(api, "cuStreamEndCapture"))
+    else if ((!code || code == CUDA_ERROR_STREAM_CAPTURE_INVALIDATED) &&
+             api_is(api, "cuStreamEndCapture"))
         atomic_fetch_sub(&captures, 1);
 }
 
-void effects_after(struct lane *lane, const struct open_call *call, const void *parameters, int code,
-                   uint64_t context)
+void effects_after(struct lane *lane, const struct open_call *call, const void *parameters,
+                   int code, uint64_t context)
 {
     const struct api *api = call->api;
     if (!api->parameters || !parameters)

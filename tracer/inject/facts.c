@@ -73,7 +73,8 @@ static void send_function_limits(struct lane *lane, const struct roles *roles)
     };
     const struct kernel *kernel = kernels_find(lane, roles->value[ROLE_FUNCTION]);
     CUfunction function = (CUfunction)roles->value[ROLE_FUNCTION];
-    if (!kernel || (!kernel->is_function && driver.cuKernelGetFunction(&function, (CUkernel)function)))
+    if (!kernel ||
+        (!kernel->is_function && driver.cuKernelGetFunction(&function, (CUkernel)function)))
         return;
     int value;
     for (size_t i = 0; i < sizeof attributes / sizeof *attributes; i++) {
@@ -94,11 +95,13 @@ static void send_granularity(struct lane *lane)
                                       .location.type = CU_MEM_LOCATION_TYPE_DEVICE};
     size_t granularity;
     driver.cuCtxGetDevice(&properties.location.id);
-    if (!driver.cuMemGetAllocationGranularity(&granularity, &properties, CU_MEM_ALLOC_GRANULARITY_MINIMUM))
+    if (!driver.cuMemGetAllocationGranularity(&granularity, &properties,
+                                              CU_MEM_ALLOC_GRANULARITY_MINIMUM))
         lane_send_note(lane, RECORD_FACT, granularity, FACT_GRANULARITY);
 }
 
-void facts_send_limits(struct lane *lane, const struct api *api, const struct roles *roles, int code)
+void facts_send_limits(struct lane *lane, const struct api *api, const struct roles *roles,
+                       int code)
 {
     size_t free_bytes;
     size_t total;

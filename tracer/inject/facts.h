@@ -13,7 +13,8 @@ void facts_send_devices_once(struct lane *lane);
 bool facts_managed_memory_is_shared(void);
 
 // The limits that a failed call may have run into.
-void facts_send_limits(struct lane *lane, const struct api *api, const struct roles *roles, int code);
+void facts_send_limits(struct lane *lane, const struct api *api, const struct roles *roles,
+                       int code);
 
 // The size of a global that was looked up, which the program may not have asked for.
 uint64_t facts_send_global_size(struct lane *lane, const struct api *api, const void *parameters);

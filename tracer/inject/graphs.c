@@ -38,11 +38,14 @@ static void add_copy(struct lane *lane, struct executable *executable, const str
     const struct region *target = &transfer.dst.region;
     if (copies_residence(&transfer.src) != ON_DEVICE)
         host_ranges_add(lane, &executable->ranges,
-                        (struct host_range){PAYLOAD_MAPPED, region_of(source->address, region_span(source)), true});
+                        (struct host_range){PAYLOAD_MAPPED,
+                                            region_of(source->address, region_span(source)), true});
     enum residence residence = copies_residence(&transfer.dst);
-    if ((residence == PINNED || residence == PAGEABLE) && region_span(target) == region_bytes(target))
+    if ((residence == PINNED || residence == PAGEABLE) &&
+        region_span(target) == region_bytes(target))
         host_ranges_add(lane, &executable->ranges,
-                        (struct host_range){PAYLOAD_READBACK, region_of(target->address, region_span(target)), true});
+                        (struct host_range){PAYLOAD_READBACK,
+                                            region_of(target->address, region_span(target)), true});
 }
 
 static void add_graph(struct lane *lane, struct executable *executable, CUgraph graph);
@@ -56,9 +59,11 @@ static void add_node(struct lane *lane, struct executable *executable, CUgraphNo
     driver.cuGraphNodeGetType(node, &type);
     if (type == CU_GRAPH_NODE_TYPE_HOST) {
         executable->has_host_node = true;
-    } else if (type == CU_GRAPH_NODE_TYPE_GRAPH && !driver.cuGraphChildGraphNodeGetGraph(node, &child)) {
+    } else if (type == CU_GRAPH_NODE_TYPE_GRAPH &&
+               !driver.cuGraphChildGraphNodeGetGraph(node, &child)) {
         add_graph(lane, executable, child);
-    } else if (type == CU_GRAPH_NODE_TYPE_MEMCPY && !driver.cuGraphMemcpyNodeGetParams(node, &copy)) {
+    } else if (type == CU_GRAPH_NODE_TYPE_MEMCPY &&
+               !driver.cuGraphMemcpyNodeGetParams(node, &copy)) {
         struct roles roles;
         const CUDA_MEMCPY3D *parameters[] = {&copy};
         roles_from_native(&roles, api_find("cuMemcpy3D_v2"), parameters, peek);
@@ -66,8 +71,9 @@ static void add_node(struct lane *lane, struct executable *executable, CUgraphNo
     } else if (type == CU_GRAPH_NODE_TYPE_KERNEL && mapped_any() &&
                !driver.cuGraphKernelNodeGetParams(node, &kernel)) {
         uint64_t function = kernel.func ? (uintptr_t)kernel.func : (uintptr_t)kernel.kern;
-        mapped_find_in_parameters(lane, kernels_find(lane, function), (uintptr_t)kernel.kernelParams,
-                                  (uintptr_t)kernel.extra, &executable->ranges);
+        mapped_find_in_parameters(lane, kernels_find(lane, function),
+                                  (uintptr_t)kernel.kernelParams, (uintptr_t)kernel.extra,
+                                  &executable->ranges);
     }
 }
 

@@ -65,7 +65,8 @@ static void send_file(struct lane *lane, const char *path)
     close(file);
     if (bytes == MAP_FAILED)
         return;
-    payload_send_now(lane, &(struct host_range){PAYLOAD_IMAGE, region_of((uintptr_t)bytes, status.st_size),
+    payload_send_now(lane, &(struct host_range){PAYLOAD_IMAGE,
+                                                region_of((uintptr_t)bytes, status.st_size),
                                                 .careful = true});
     munmap(bytes, status.st_size);
 }
@@ -78,7 +79,8 @@ void images_send(struct lane *lane, const struct roles *roles, bool loaded)
         send_file(lane, (const char *)roles->value[ROLE_FILE]);
     } else if (peek(&wrapper, image, sizeof wrapper) && wrapper.magic == FATBINC_MAGIC) {
         send_image(lane, PAYLOAD_WRAPPED, (uintptr_t)wrapper.data, loaded);
-        uint64_t list = wrapper.version == FATBINC_LINK_VERSION ? (uintptr_t)wrapper.filename_or_fatbins : 0;
+        uint64_t list =
+            wrapper.version == FATBINC_LINK_VERSION ? (uintptr_t)wrapper.filename_or_fatbins : 0;
         for (uint64_t part; peek(&part, list, sizeof part) && part; list += sizeof part)
             send_image(lane, PAYLOAD_PRELINKED, part, loaded);
     } else if (image) {

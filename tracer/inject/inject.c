@@ -1,5 +1,6 @@
-// The library that `cutrace record` puts into a program. The driver loads what CUDA_INJECTION64_PATH
-// names and calls this function, the library's only export, inside the first cuInit.
+// The library that `cutrace record` puts into a program. The driver loads what
+// CUDA_INJECTION64_PATH names and calls this function, the library's only export, inside the first
+// cuInit.
 #include <stdlib.h>
 
 #include "tracer/inject/payloads.h"

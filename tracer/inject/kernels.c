@@ -18,8 +18,9 @@ void kernels_forget(void)
 static bool parameter_size(uint64_t handle, bool is_function, size_t index, size_t *size)
 {
     size_t offset;
-    CUresult result = is_function ? driver.cuFuncGetParamInfo((CUfunction)handle, index, &offset, size)
-                                  : driver.cuKernelGetParamInfo((CUkernel)handle, index, &offset, size);
+    CUresult result = is_function
+                          ? driver.cuFuncGetParamInfo((CUfunction)handle, index, &offset, size)
+                          : driver.cuKernelGetParamInfo((CUkernel)handle, index, &offset, size);
     return result == CUDA_SUCCESS;
 }
 

@@ -35,7 +35,8 @@ static size_t search(uint64_t address)
 static const struct allocation *holder(uint64_t address)
 {
     size_t position = search(address);
-    return position < count && allocations[position].start <= address ? &allocations[position] : NULL;
+    return position < count && allocations[position].start <= address ? &allocations[position]
+                                                                      : NULL;
 }
 
 static bool make_room(void)
@@ -96,7 +97,8 @@ bool mapped_holds(const struct region *region)
 {
     pthread_rwlock_rdlock(&lock);
     const struct allocation *allocation = holder(region->address);
-    bool holds = allocation && !allocation->global && region_span(region) <= allocation->end - region->address;
+    bool holds = allocation && !allocation->global &&
+                 region_span(region) <= allocation->end - region->address;
     pthread_rwlock_unlock(&lock);
     return holds;
 }
@@ -107,11 +109,13 @@ static void add_allocation(struct lane *lane, const struct allocation *allocatio
     struct region region = region_of(allocation->start, allocation->end - allocation->start);
     if (region.width > LARGEST_MAPPED_RANGE) {
         region = region_of(pointer, smaller(allocation->end - pointer, LARGEST_MAPPED_RANGE));
-        lane_send_note(lane, RECORD_WARNING, 0,
-                       "a kernel reads pinned or managed memory larger than 64 MiB; only the 64 MiB "
-                       "after each pointer are recorded");
+        lane_send_note(
+            lane, RECORD_WARNING, 0,
+            "a kernel reads pinned or managed memory larger than 64 MiB; only the 64 MiB "
+            "after each pointer are recorded");
     }
-    host_ranges_add(lane, found, (struct host_range){PAYLOAD_MAPPED, region, .careful = allocation->global});
+    host_ranges_add(lane, found,
+                    (struct host_range){PAYLOAD_MAPPED, region, .careful = allocation->global});
 }
 
 static void scan(struct lane *lane, uint64_t address, uint64_t size, struct host_ranges *found)

@@ -30,11 +30,13 @@ void host_ranges_add(struct lane *lane, struct host_ranges *ranges, struct host_
     if (ranges->count < MOST_HOST_RANGES)
         ranges->items[ranges->count++] = range;
     else
-        lane_send_note(lane, RECORD_WARNING, 0,
-                       "a launch refers to more than 256 ranges of host memory; the rest are not recorded");
+        lane_send_note(
+            lane, RECORD_WARNING, 0,
+            "a launch refers to more than 256 ranges of host memory; the rest are not recorded");
 }
 
-// Returns the next packed bytes, in place if they are unbroken, and shortens *size to what is readable.
+// Returns the next packed bytes, in place if they are unbroken, and shortens *size to what is
+// readable.
 static const void *gather(struct lane *lane, const struct host_range *range, uint64_t offset,
                           size_t *size)
 {

@@ -18,7 +18,8 @@ static size_t peek_through_pipe(char *to, uint64_t from, size_t size)
         return 0;
     while (done < size) {
         ssize_t step = (ssize_t)smaller(size - done, PAGE - (from + done) % PAGE);
-        if (write(ends[1], (void *)(from + done), step) != step || read(ends[0], to + done, step) != step)
+        if (write(ends[1], (void *)(from + done), step) != step ||
+            read(ends[0], to + done, step) != step)
             break;
         done += step;
     }

@@ -10,8 +10,8 @@ enum { NONE = -1 };
 // Offsets in 64-bit builds that have the global interpreter lock.
 struct layout {
     int minor;
-    int thread_frame;  // in PyThreadState
-    int cframe_frame;  // in _PyCFrame, where the thread state points at one
+    int thread_frame; // in PyThreadState
+    int cframe_frame; // in _PyCFrame, where the thread state points at one
     int frame_previous, frame_code, frame_instruction, frame_owner;
     int code_file, code_function;
     int ascii_data, unicode_data; // in compact strings
@@ -76,7 +76,7 @@ void python_start(void)
 static intptr_t instruction_of(const char *frame, const char *code)
 {
     if (layout->minor == 10)
-        return 2 * (intptr_t) * (const int *)(frame + layout->frame_instruction);
+        return 2 * (intptr_t)*(const int *)(frame + layout->frame_instruction);
     const char *first = code + word_at(code_type, TYPE_BASIC_SIZE);
     return pointer_at(frame, layout->frame_instruction) - first;
 }
@@ -91,7 +91,8 @@ size_t python_stack(struct python_frame *frames, size_t capacity)
     for (; frame && count < capacity; frame = pointer_at(frame, layout->frame_previous)) {
         if (layout->frame_owner != NONE && frame[layout->frame_owner] >= FIRST_SHIM_OWNER)
             continue;
-        const char *code = (const char *)(word_at(frame, layout->frame_code) & ~(uintptr_t)REFERENCE_TAG);
+        const char *code =
+            (const char *)(word_at(frame, layout->frame_code) & ~(uintptr_t)REFERENCE_TAG);
         if (code && pointer_at(code, OBJECT_TYPE) == code_type)
             frames[count++] = (struct python_frame){code, pointer_at(code, layout->code_file),
                                                     pointer_at(code, layout->code_function),

@@ -16,7 +16,6 @@
 enum { MOST_CALLBACK_IDS = 2048 };
 
 static const struct api *apis[2][MOST_CALLBACK_IDS]; // by domain and callback id
-static bool names_function[2][MOST_CALLBACK_IDS];
 static atomic_bool echoes_enabled;
 
 // Set while the tracer runs, so that its own CUDA calls and their log lines stay out of the trace.
@@ -26,7 +25,8 @@ static void enable_flagged(unsigned flag, bool enabled)
 {
     for (const struct api *api = api_table; api < api_table + api_count; api++) {
         if (api->flags & flag)
-            cupti_enable(api->domain == DOMAIN_DRIVER ? CUPTI_CB_DOMAIN_DRIVER_API : CUPTI_CB_DOMAIN_RUNTIME_API,
+            cupti_enable(api->domain == DOMAIN_DRIVER ? CUPTI_CB_DOMAIN_DRIVER_API
+                                                      : CUPTI_CB_DOMAIN_RUNTIME_API,
                          api->callback_id, enabled);
     }
 }
@@ -51,20 +51,22 @@ static void send_entry(struct lane *lane, struct open_call *call, const CUpti_Ca
         size = strnlen(data->functionName, 256);
         memcpy(lane->scratch, data->functionName, size);
     } else if (api->parameters && parameters) {
-        if (names_function[call->domain][call->callback_id])
+        if (api->flags & API_NAMES_FUNCTION)
             call->function = native_role(api, ROLE_FUNCTION, parameters, peek);
         const struct kernel *kernel = kernels_find(lane, call->function);
         record.kernel = kernel ? kernel->key : 0;
         size = api->parameters->size;
         memcpy(lane->scratch, parameters, size);
-        size += capture_segments(lane->scratch + size, sizeof lane->scratch - size, api, parameters,
-                                 NULL, CAPTURE_ENTRY);
+        if (api->flags & API_EXCHANGES)
+            size += capture_segments(lane->scratch + size, sizeof lane->scratch - size, api,
+                                     parameters, NULL, CAPTURE_ENTRY);
     }
     record.time = clock_now();
     lane_send(lane, RECORD_ENTER, &record, sizeof record, lane->scratch, size);
 }
 
-static void on_entry(struct lane *lane, enum api_domain domain, uint32_t id, const CUpti_CallbackData *data)
+static void on_entry(struct lane *lane, enum api_domain domain, uint32_t id,
+                     const CUpti_CallbackData *data)
 {
     if (lane->depth == MOST_NESTING)
         return;
@@ -94,8 +96,8 @@ static void on_exit_of_call(struct lane *lane, enum api_domain domain, uint32_t 
     if (api) {
         effects_after(lane, call, data->functionParams, code, (uintptr_t)data->context);
         const struct kernel *kernel = kernels_find(lane, call->function);
-        size = capture_segments(lane->scratch, sizeof lane->scratch, api, data->functionParams, kernel,
-                                code ? CAPTURE_FAILURE : CAPTURE_SUCCESS);
+        size = capture_segments(lane->scratch, sizeof lane->scratch, api, data->functionParams,
+                                kernel, code ? CAPTURE_FAILURE : CAPTURE_SUCCESS);
     }
     lane_send(lane, RECORD_EXIT, &record, sizeof record, lane->scratch, size);
     lane->depth--;
@@ -157,17 +159,16 @@ static void fill_in_first_call(struct lane *lane)
 {
     CUpti_CallbackData data = {.functionParams = &(cuInit_params){0}};
     on_entry(lane, DOMAIN_DRIVER, CUPTI_DRIVER_TRACE_CBID_cuInit, &data);
-    lane_send(lane, RECORD_EXIT, &(struct record_exit){clock_now(), 0}, sizeof(struct record_exit), NULL, 0);
+    lane_send(lane, RECORD_EXIT, &(struct record_exit){clock_now(), 0}, sizeof(struct record_exit),
+              NULL, 0);
     lane->depth--;
 }
 
 void subscriber_start(struct lane *lane, bool all_calls)
 {
     busy = true;
-    for (const struct api *api = api_table; api < api_table + api_count; api++) {
+    for (const struct api *api = api_table; api < api_table + api_count; api++)
         apis[api->domain][api->callback_id] = api;
-        names_function[api->domain][api->callback_id] = api_role(api, ROLE_FUNCTION) != NULL;
-    }
     char problem[512];
     const char *missing = driver_load();
     snprintf(problem, sizeof problem, "%s", missing ? missing : "");
@@ -177,8 +178,9 @@ void subscriber_start(struct lane *lane, bool all_calls)
         if (!all_calls)
             enable_flagged(API_HOT, false);
         if (!stacks_start())
-            lane_send_note(lane, RECORD_WARNING, 0,
-                           "libunwind.so.8 was not found, so calls have no native stack. Install libunwind8");
+            lane_send_note(
+                lane, RECORD_WARNING, 0,
+                "libunwind.so.8 was not found, so calls have no native stack. Install libunwind8");
         subscribe_to_log();
         fill_in_first_call(lane);
     } else {

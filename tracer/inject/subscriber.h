@@ -3,6 +3,6 @@
 
 #include "tracer/inject/channel.h"
 
-// Starts recording on the thread that is inside the first cuInit. A problem becomes a warning in the
-// trace.
+// Starts recording on the thread that is inside the first cuInit. A problem becomes a warning in
+// the trace.
 void subscriber_start(struct lane *lane, bool all_calls);
