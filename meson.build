@@ -20,6 +20,10 @@ add_project_arguments(
   language: 'c',
 )
 
+if get_option('fuzzers')
+  add_project_arguments('-fsanitize=fuzzer-no-link', language: 'c')
+endif
+
 # Only the toolkit's headers are needed: the driver, CUPTI and the runtime are opened at run time.
 cuda_home = get_option('toolkit')
 if cuda_home == ''

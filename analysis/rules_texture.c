@@ -88,7 +88,7 @@ static bool check_texture_memory(struct inquiry *inquiry, const cJSON *memory)
         (alignment && address % alignment &&
          conclude(inquiry, "texture-alignment",
                   "devPtr is %" PRIu64 " bytes into its allocation, which is not a multiple of the "
-                                       "device's texture alignment, %" PRIu64 " bytes.",
+                  "device's texture alignment, %" PRIu64 " bytes.",
                   offset, alignment)) ||
         (pitched ? check_pitched(inquiry, memory, element)
                  : check_extent(inquiry, "The size", size / larger(element, 1),

@@ -21,7 +21,7 @@
 
 // Runs a statement with `name` pointing at each element.
 #define EACH(name, vector)                                                                         \
-    for (__typeof__(*(vector)->items) *name = (vector)->items;                                     \
+    for (__typeof__(*(vector)->items) *(name) = (vector)->items;                                   \
          (name) && (name) < (vector)->items + (vector)->count; (name)++)
 
 typedef VECTOR(int64_t) id_list;

@@ -66,7 +66,7 @@ CUresult arena_map(uint64_t address, uint64_t size, bool host)
     for (uint64_t page = round_down(address, PAGE); page < end && !result;) {
         struct block *block = (struct block *)ranges_first(&blocks, page, end - page);
         uint64_t gap = (block ? larger(block->range.start, page) : end) - page;
-        if (gap) {
+        if (gap || !block) {
             result = map_block(page, gap, host);
             page += gap;
         } else {

@@ -149,15 +149,13 @@ static void encode_fields(const struct encoding *encoding, const struct api_type
     }
 }
 
-static uint64_t encode_scalar(const struct translator *translator, const struct api_type *type,
+static uint64_t encode_scalar(const struct encoding *encoding, const struct api_type *type,
                               const cJSON *value)
 {
+    const struct translator *translator = encoding->translator;
     uint64_t number;
     if (!value_scalar(value, type, &number))
-        die(STATUS_CANNOT,
-            "the trace has a value for a %s that this build of cutrace does not know. Build "
-            "cutrace with a newer CUDA toolkit",
-            type->spelling);
+        encoding->encoder->unreadable = type;
     if (type->kind == TYPE_ADDRESS)
         return translator->address(translator->context, number);
     if (type->kind == TYPE_HANDLE)
@@ -178,7 +176,7 @@ static void encode(const struct encoding *encoding, const struct api_type *type,
     if (type->kind == TYPE_FLOAT)
         encode_float(type, value, at);
     else if (type->kind <= TYPE_CALLBACK)
-        native_store(type, at, encode_scalar(encoding->translator, type, value));
+        native_store(type, at, encode_scalar(encoding, type, value));
     else if (type->kind == TYPE_ARRAY)
         encode_elements(encoding, type->element, value, at, type->size);
     else if (type->fields && cJSON_IsObject(value))

@@ -19,6 +19,7 @@ struct encoder {
     VECTOR(char *) blocks;
     size_t used;
     size_t capacity;
+    const struct api_type *unreadable; // set when a value is none of its type's
 };
 
 // The result lasts until the next encoder_reset().

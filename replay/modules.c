@@ -81,13 +81,14 @@ int modules_load(struct step *step)
     read_options(step, "options", "optionValues", &options);
     read_options(step, "jitOptions", "jitOptionsValues", &options);
     void *handle = NULL;
-    int result = strcmp(output, "library") == 0
-                     ? driver.cuLibraryLoadData((CUlibrary *)&handle, image->code, options.names,
-                                                options.values, options.count, NULL, NULL, 0)
-                     : driver.cuModuleLoadDataEx((CUmodule *)&handle, image->code, options.count,
-                                                 options.names, options.values);
+    CUresult result =
+        strcmp(output, "library") == 0
+            ? driver.cuLibraryLoadData((CUlibrary *)&handle, image->code, options.names,
+                                       options.values, options.count, NULL, NULL, 0)
+            : driver.cuModuleLoadDataEx((CUmodule *)&handle, image->code, options.count,
+                                        options.names, options.values);
     image_free(image);
     if (!result)
         handles_bind(OBJECT_MODULE, value_number_at(step->arguments, output), (uintptr_t)handle);
-    return result;
+    return (int)result;
 }

@@ -81,6 +81,11 @@ static int invoke(struct attempt *attempt)
                                     bind_handle,       host_data_callback, attempt};
     api_function function = find_function(step->engine, api);
     attempt->parameters = encode_call(&step->engine->encoder, &translator, api, step->arguments);
+    if (step->engine->encoder.unreadable)
+        engine_refuse(
+            step->engine,
+            "this build of cutrace does not know its %s. Build it with a newer CUDA toolkit",
+            step->engine->encoder.unreadable->spelling);
     if (api->domain == DOMAIN_RUNTIME)
         runtime_adapt(step, &translator, attempt->parameters);
     int result = api->invoke(function, attempt->parameters);
@@ -198,8 +203,8 @@ static int release_placed(const struct step *step, struct allocation *allocation
         return CUDA_SUCCESS;
     CUcontext current = NULL;
     driver.cuCtxGetCurrent(&current);
-    int result = current ? driver.cuCtxSynchronize() : CUDA_SUCCESS;
-    return result ? result : (int)arena_unmap_idle();
+    CUresult result = current ? driver.cuCtxSynchronize() : CUDA_SUCCESS;
+    return (int)(result ? result : arena_unmap_idle());
 }
 
 static void note_real_allocation(const struct attempt *attempt)

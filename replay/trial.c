@@ -107,6 +107,8 @@ static void attempt(struct trace *trace, const struct job *job, struct outcome *
 {
     int file = memfd_create("cutrace-job", 0);
     int output = job->quiet ? memfd_create("cutrace-output", MFD_CLOEXEC) : dup(STDERR_FILENO);
+    if (file < 0 || output < 0)
+        die(STATUS_CANNOT, "cannot start a replay: %s", strerror(errno));
     size_t size;
     struct shared *shared = share_job(job, file, &size);
     bool timed_out;

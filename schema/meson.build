@@ -6,6 +6,7 @@ api_table = custom_target(
   command: [python, '-B', generator, '@INPUT@', '@OUTPUT@', cc.cmd_array(), cuda_flags],
   depend_files: files(
     'generator/calls.py',
+    'generator/coverage_page.py',
     'generator/headers.py',
     'generator/layouts.py',
     'generator/notes.py',

@@ -139,6 +139,12 @@ class Folder:
         with closing(sqlite3.connect(self / trace)) as database, database:
             return database.execute(statement, values).fetchall()
 
+    def built(self, name):
+        """A file of the test build."""
+        if not self.build or not (self.build / "tests" / name).exists():
+            raise Skip(f"it needs --build, with {name} in it")
+        return (self.build / "tests" / name).resolve()
+
     def fixture(self, name, target="trace.db"):
         """Unpacks a trace that was recorded on a GPU."""
         (self / target).write_bytes(gzip.decompress((TESTS / "fixtures" / f"{name}.db.gz").read_bytes()))

@@ -8,3 +8,23 @@ fake_driver = shared_library(
 )
 
 executable('program', 'fake/program.c', link_with: fake_driver, dependencies: system)
+
+capture = files('../tracer/inject/capture.c', '../tracer/inject/channel.c', '../tracer/inject/kernels.c', '../tracer/inject/peek.c')
+executable(
+  'units',
+  ['unit/units.c', capture],
+  link_with: core,
+  include_directories: root,
+  dependencies: [libraries, dependency('cmocka')],
+)
+
+foreach name : ['arguments', 'records', 'trace']
+  options = {'link_with': core, 'include_directories': root, 'dependencies': libraries}
+  if get_option('fuzzers')
+    flags = ['-fsanitize=fuzzer'] + (name == 'trace' ? ['-Wl,--wrap=_Exit'] : [])
+    executable('fuzz-' + name, 'fuzz' / name + '.c', link_args: flags, kwargs: options)
+  else
+    # Compiled all the same, for the warnings and the linter.
+    static_library('fuzz-' + name, 'fuzz' / name + '.c', kwargs: options)
+  endif
+endforeach

@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 from calls import UNDESCRIBED, describe
+from coverage_page import coverage_page
 from headers import Headers
 from layouts import Layouts
 from notes import Notes
@@ -20,6 +21,7 @@ EXPORTED = {
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--strict", action="store_true", help="fail on notes that match nothing, or calls without any")
+    parser.add_argument("--coverage", type=Path, help="also write docs/coverage.md to this file")
     parser.add_argument("notes", type=Path)
     parser.add_argument("output", type=Path)
     parser.add_argument("compiler", nargs=argparse.REMAINDER, help="the C compiler, with -I for the CUDA headers")
@@ -31,6 +33,8 @@ def main() -> int:
     calls = [describe(entry, layouts) for entry in headers.entry_points()]
     exported = {symbol: layouts.of(headers.typedefs[name], name, []) for symbol, name in EXPORTED.items()}
     arguments.output.write_text(Tables().text(calls, exported))
+    if arguments.coverage:
+        arguments.coverage.write_text(coverage_page(calls))
 
     gaps = notes.unused() + [f"{call.entry.callback} has no class" for call in calls if call.reason == UNDESCRIBED]
     if arguments.strict and gaps:

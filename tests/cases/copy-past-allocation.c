@@ -17,8 +17,8 @@ static const char ptx[] =
     "  ld.param.u64 %rd3, [out]; add.u64 %rd3, %rd3, %rd0; st.u32 [%rd3], %r3;\n"
     "  ret;\n}\n";
 
-enum { COUNT = 25000,
-       THREADS = 250 };
+enum { COUNT = 25000 };
+enum { THREADS = 250 };
 static int values[COUNT], totals[COUNT];
 
 int main(void) {

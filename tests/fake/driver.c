@@ -6,15 +6,16 @@
 #include <stdlib.h>
 #include <string.h>
 
-static CUpti_CallbackFunc subscriber;
+static CUpti_CallbackFunc listener;
 
-CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *handle, CUpti_CallbackFunc callback, void *data)
+CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *subscriber, CUpti_CallbackFunc callback,
+                           void *userdata)
 {
-    (void)handle;
-    (void)data;
+    (void)subscriber;
+    (void)userdata;
     if (getenv("FAKE_OTHER_SUBSCRIBER"))
         return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
-    subscriber = callback;
+    listener = callback;
     return CUPTI_SUCCESS;
 }
 
@@ -25,8 +26,8 @@ static CUresult report(CUpti_CallbackId id, CUpti_ApiCallbackSite site, const vo
                                .functionName = "cuFuture_v9",
                                .functionParams = parameters,
                                .functionReturnValue = &result};
-    if (subscriber)
-        subscriber(NULL, CUPTI_CB_DOMAIN_DRIVER_API, id, &data);
+    if (listener)
+        listener(NULL, CUPTI_CB_DOMAIN_DRIVER_API, id, &data);
     return result;
 }
 
@@ -58,12 +59,12 @@ CUresult cuDeviceGetCount(int *count)
 }
 
 // Small numbers play device addresses. Everything else is pageable memory.
-CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute *names, void **values,
-                                CUdeviceptr address)
+CUresult cuPointerGetAttributes(unsigned numAttributes, CUpointer_attribute *attributes,
+                                void **data, CUdeviceptr ptr)
 {
-    (void)count;
-    (void)names;
-    *(unsigned *)values[0] = address < 4096 ? CU_MEMORYTYPE_DEVICE : 0;
+    (void)numAttributes;
+    (void)attributes;
+    *(unsigned *)data[0] = ptr < 4096 ? CU_MEMORYTYPE_DEVICE : 0;
     return CUDA_SUCCESS;
 }
 
@@ -97,16 +98,16 @@ CUresult cuModuleLoadData(CUmodule *module, const void *image)
     return LEAVE(CUDA_ERROR_INVALID_IMAGE);
 }
 
-CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *name)
+CUresult cuModuleGetFunction(CUfunction *hfunc, CUmodule hmod, const char *name)
 {
-    ENTER(cuModuleGetFunction, function, module, name);
+    ENTER(cuModuleGetFunction, hfunc, hmod, name);
     return LEAVE(CUDA_ERROR_NOT_FOUND);
 }
 
-CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction function, void **values,
+CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction f, void **kernelParams,
                           void **extra)
 {
-    ENTER(cuLaunchKernelEx, config, function, values, extra);
+    ENTER(cuLaunchKernelEx, config, f, kernelParams, extra);
     return LEAVE(CUDA_ERROR_INVALID_VALUE);
 }
 

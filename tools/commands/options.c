@@ -71,9 +71,12 @@ static bool parse_range(const char *text, int64_t range[2])
     range[0] = range[1] = 0;
     if (*text != '-' && !take_number(&text, &range[0]))
         return false;
-    if (!*text)
+    if (*text != '-') {
         range[1] = range[0];
-    else if (*text++ != '-' || (*text && !take_number(&text, &range[1])))
+        return !*text;
+    }
+    text++;
+    if (*text && !take_number(&text, &range[1]))
         return false;
     return !*text && (!range[1] || range[0] <= range[1]);
 }

@@ -171,7 +171,7 @@ static void add_value(struct c_writer *writer, struct text *text, const struct a
         add_list(writer, text, type->element, value);
     } else if (type->kind == TYPE_STRING) {
         c_add_string(text, value_text_at(value, ""), strlen(value_text_at(value, "")));
-    } else if (type->kind == TYPE_POINTER) {
+    } else if (type->element) {
         add_target(writer, text, type->element, value);
     } else if (type->kind == TYPE_PARAMETERS) {
         text_add(text, "(void *[])");

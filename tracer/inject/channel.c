@@ -221,5 +221,5 @@ void lane_send(struct lane *lane, enum record_type type, const void *body, size_
 void lane_send_note(struct lane *lane, enum record_type type, uint64_t number, const char *text)
 {
     lane_send(lane, type, &(struct record_note){number}, sizeof(struct record_note), text,
-              strnlen(text, CHUNK_SIZE));
+              smaller(strlen(text), CHUNK_SIZE));
 }

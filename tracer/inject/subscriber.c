@@ -47,10 +47,10 @@ static void send_entry(struct lane *lane, struct open_call *call, const CUpti_Ca
                                   .domain = call->domain};
     const void *parameters = data->functionParams;
     size_t size = 0;
-    if (!api) {
+    if (!api && data->functionName) {
         size = strnlen(data->functionName, 256);
         memcpy(lane->scratch, data->functionName, size);
-    } else if (api->parameters && parameters) {
+    } else if (api && api->parameters && parameters) {
         if (api->flags & API_NAMES_FUNCTION)
             call->function = native_role(api, ROLE_FUNCTION, parameters, peek);
         const struct kernel *kernel = kernels_find(lane, call->function);

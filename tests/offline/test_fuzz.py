@@ -1,0 +1,33 @@
+"""A few seconds of libFuzzer on each parser, from seeds that the fixtures give."""
+
+import json
+
+from harness import for_each
+
+SEEDS = ("copy-past-allocation", "graphs", "texture-pitch-misaligned", "grid-not-multiple-of-cluster")
+
+
+@for_each(["arguments", "records", "trace"])
+def test_fuzz(folder, target):
+    fuzzer = folder.built(f"fuzz-{target}")
+    (folder / "corpus").mkdir()
+    for name in SEEDS:
+        folder.fixture(name)
+        if target == "trace":
+            folder.run("sqlite3", "trace.db", f"PRAGMA page_size = 512; VACUUM INTO 'corpus/{name}'")
+        if target == "arguments":
+            table = [
+                line.split('"')[3]
+                for line in folder.built("../schema/api_table.c").read_text().splitlines()
+                if "DOMAIN_" in line
+            ]
+            for number, (variant, arguments) in enumerate(folder.sql("SELECT DISTINCT variant, args FROM calls")):
+                if json.loads(arguments) and "Attribute" not in variant:
+                    (folder / "corpus" / f"{name}{number}").write_bytes(
+                        table.index(variant).to_bytes(2, "little") + arguments.encode()
+                    )
+    # A refusal leaves the command through longjmp, which loses its memory.
+    limits = ["-detect_leaks=0", "-runs=1500"] if target == "trace" else []
+    folder.environment["ASAN_OPTIONS"] = "detect_leaks=0" if target == "trace" else ""
+    result = folder.run(fuzzer, "corpus", "-seed=1", "-max_total_time=8", "-timeout=20", "-close_fd_mask=3", *limits)
+    assert "Done" in result.stderr

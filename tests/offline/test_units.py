@@ -1,0 +1,36 @@
+"""The C unit tests, the generator, and the docs that are held to the source."""
+
+import re
+
+from harness import TESTS, Skip
+
+ROOT = TESTS.parent
+
+
+def test_c(folder):
+    assert "PASSED" in folder.run(folder.built("units")).stderr
+
+
+def test_notes_match_the_headers_and_the_docs(folder):
+    toolkit = folder.built("../../toolkit/include")
+    if "CUDA_VERSION 13000" not in (toolkit / "cuda.h").read_text():
+        raise Skip("the notes are held to CUDA 13.0")
+    generate = ["/usr/bin/python3", "-B", ROOT / "schema/generator/generate.py"]
+    folder.run(
+        *generate, "--strict", "--coverage", "coverage.md", ROOT / "schema/api.txt", "table.c", "cc", f"-I{toolkit}"
+    )
+    assert (folder / "coverage.md").read_text() == (ROOT / "docs/coverage.md").read_text()
+
+
+def test_every_rule_has_a_line_in_the_docs(folder):
+    folder.built("units")
+    source = "".join(path.read_text() for path in [*ROOT.glob("analysis/*.c"), ROOT / "replay/bisect.c"])
+    in_source = set(re.findall(r'"([a-z]+(?:-[a-z]+)+)"', source)) | {"unknown"}
+    assert in_source == set(re.findall(r"^\| `([a-z-]+)`", (ROOT / "docs/rules.md").read_text(), re.MULTILINE))
+
+
+def test_every_option_is_in_the_docs(folder):
+    manual = (ROOT / "docs/commands.md").read_text()
+    for command in re.findall(r"^  (\w+) ", folder.cutrace("--help").stdout, re.MULTILINE):
+        for option in re.findall(r"^  .{3} (--[\w-]+)", folder.cutrace(command, "--help").stdout, re.MULTILINE):
+            assert option in manual, (command, option)
