@@ -101,9 +101,11 @@ bool explain_fault(struct inquiry *inquiry)
     if (suspects.count == 1) {
         diagnosis_free(inquiry->diagnosis);
         *inquiry->diagnosis = diagnose_suspect(inquiry, &suspects.distinct.items[0]);
-        text_add(&inquiry->diagnosis->message,
-                 " Faults are asynchronous, and this is the only launch not known to have "
-                 "finished; 'cutrace bisect' can prove it.");
+        text_add(
+            &inquiry->diagnosis->message,
+            " Faults are asynchronous, and this is the only launch not known to have finished.");
+        if (!inquiry->diagnosis->fix.length)
+            advise(inquiry, "run 'cutrace bisect' on a GPU, which proves it and tells more");
         relate(inquiry, inquiry->outer.call.id, "reported");
     } else {
         list_suspects(inquiry, &suspects);

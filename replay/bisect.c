@@ -73,14 +73,16 @@ static int64_t outermost_up_to(struct search *search, int64_t id)
 // needs.
 static void measure_rate(struct search *search, struct bisection *result, int64_t until)
 {
-    for (int wanted = RUNS_TO_CONFIRM; result->runs < wanted; result->runs++) {
+    for (int wanted = search->repeats > 1 ? RUNS_FOR_RATE : RUNS_TO_CONFIRM; result->runs < wanted;
+         result->runs++) {
         result->failed_runs += search_try(search, (struct job){.until = until}) != 0;
         outcome_require_finished(&search->outcome, search->trace);
         wanted = result->failed_runs <= result->runs ? RUNS_FOR_RATE : wanted;
     }
     if (result->failed_runs < result->runs) {
         double rate = (double)result->failed_runs / (result->runs + 1);
-        search->repeats = (int)fmin(ceil(log(CHANCE_OF_FALSE_PASS) / log(1 - rate)), MOST_REPEATS);
+        double needed = fmin(ceil(log(CHANCE_OF_FALSE_PASS) / log(1 - rate)), MOST_REPEATS);
+        search->repeats = (int)fmax(needed, search->repeats);
     }
 }
 
@@ -155,9 +157,11 @@ void bisect_run(struct search *search, struct bisection *result)
     bool asynchronous = api_result_is_sticky(search->code);
     struct job whole = {.until = asynchronous ? 0 : search->call};
     int64_t failing = 0;
-    for (int tries = asynchronous && search->call ? TRIES_TO_REPRODUCE : 1;
-         !failing && result->runs < tries; result->runs++)
-        failing = test_prefix(search, whole);
+    int tries = (int)fmax(asynchronous && search->call ? TRIES_TO_REPRODUCE : 1, search->repeats);
+    for (; !failing && result->runs < tries; result->runs++) {
+        failing = search_try(search, whole);
+        outcome_require_finished(&search->outcome, search->trace);
+    }
     if (!failing)
         return;
     result->failed_runs = 1;

@@ -1,7 +1,7 @@
 """Replay: exact results, edits, and what it says when something differs."""
 
 from gpu.test_cases import QUICK
-from harness import TESTS, cases, for_each, quick
+from harness import TESTS, Case, cases, for_each, quick
 
 
 @for_each(cases("programs"), quick=("linked-list", "graphs"))
@@ -84,3 +84,16 @@ def test_reduce_keeps_the_best_so_far(folder):
     folder.record_case("double-free")
     assert folder.json("reduce", "-o", "small.db", "--time-limit", "0.001")["stopped_early"]
     assert folder.json("replay", "small.db")["failure"]["code"] == 1
+
+
+def test_flaky_fault_is_found_with_its_rate(folder):
+    case = Case(TESTS / "gpu/flaky.cu")
+    program = folder.compile(case.path)
+    assert any(folder.cutrace("record", program, status=None).returncode for _ in range(30))
+    found = folder.json("bisect", "--repeat", "8")
+    assert [case.place_of(found["failure"])] == case.lines("FAILS") and 0 < found["failed_runs"] < found["runs"], found
+
+
+def test_time_limit_ends_a_trial(folder):
+    folder.record_case("race-between-streams")
+    assert "time ran out" in folder.cutrace("bisect", "--trial-time-limit", "0.05", status=3).stderr

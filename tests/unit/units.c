@@ -155,6 +155,13 @@ static cJSON *make_record(const struct api_type *type, uint64_t *state, int64_t 
                           ? value_from_scalar(scalar, chosen[i])
                           : make_value(field->type, state, tag,
                                        field->count_field < 0 ? 0 : COUNT + field->count_bias));
+        // The members of some unions start with the union's own tag.
+        const struct api_field *selector =
+            field->tag_field < 0 ? NULL : &type->fields[field->tag_field];
+        cJSON *member = value_at(object, field->name);
+        if (selector && type->kind == TYPE_UNION && value_at(member, selector->name))
+            cJSON_ReplaceItemInObject(member, selector->name,
+                                      value_from_scalar(selector->type, tag));
     }
     return object;
 }

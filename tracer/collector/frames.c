@@ -151,6 +151,12 @@ static bool add_python(struct frame_store *store, struct bytes *tail, stack_fram
         return false;
     uint64_t key = hash_bytes(start, tail->data - start, 0);
     bool is_users = location_is_users_python(&frame);
+    // CUPTI does not tell its subscriber that it has turned another away, but this one shows
+    // itself.
+    if (strstr(frame.path, "/torch/autograd/profiler.py"))
+        writer_add_warning(
+            store->writer, 0,
+            "torch.profiler gets no GPU events under cutrace, as CUPTI takes one subscriber");
     if (!map_get(&store->python, key))
         map_set(&store->python, key, store_frame(store, frame, is_users));
     PUSH(stack, (struct stack_frame){(int64_t)map_get(&store->python, key), "", is_users});

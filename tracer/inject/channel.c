@@ -109,6 +109,9 @@ static struct lane *add_lane(unsigned index)
         ring_unmap(data, index);
         return NULL;
     }
+    // One fault for each page would otherwise fall on the calls of the ring's first round.
+    if (index == 0)
+        madvise(data, ring_capacity(index), MADV_POPULATE_WRITE);
     lane->control = &channel->rings[index];
     lane->data = data;
     lane->capacity = ring_capacity(index);

@@ -1,0 +1,57 @@
+"""Recording on the real driver: options, bad arguments, and other tools."""
+
+import shutil
+import signal
+import sys
+
+from gpu.test_workloads import require_imports
+from harness import TESTS, Case, Skip, case_named
+
+
+def test_hot_queries_need_all(folder):
+    program = folder.compile(case_named("double-free").path)
+    query = "SELECT count(*) > 0 FROM calls WHERE api IN ('cudaGetLastError', 'cuCtxGetCurrent')"
+    folder.cutrace("record", program, status=1)
+    assert folder.sql(query) == [(0,)]
+    folder.cutrace("record", "--all", program, status=1)
+    assert folder.sql(query) == [(1,)] and folder.json("replay")["matched"]
+
+
+def test_no_data_still_explains_and_replays(folder):
+    case = case_named("copy-past-allocation")
+    folder.cutrace("record", "--no-data", folder.compile(case.path), status=1)
+    case.check(folder.json("explain"))
+    assert folder.json("info")["stored_bytes"] < 1000 and folder.json("replay")["failure"]["code"] == 1
+    assert "using zeros" in folder.cutrace("replay").stderr
+
+
+def test_bad_arguments_get_the_same_answers(folder):
+    case = Case(TESTS / "gpu/bad-pointers.c")
+    program = folder.compile(case.path)
+    assert len(folder.record_like_untraced(program, "0").stdout.split()) == 12
+    folder.record_like_untraced(program, "2")
+    assert folder.record_like_untraced(program, "1").returncode == -signal.SIGSEGV
+    result = folder.json("explain")
+    assert result["kind"] == "call-never-returned" and [case.place_of(result["failure"])] == case.lines("FAILS")
+
+
+def test_no_visible_device(folder):
+    folder.fixture("copy-past-allocation")
+    folder.environment["CUDA_VISIBLE_DEVICES"] = ""
+    assert "CUDA_VISIBLE_DEVICES" in folder.cutrace("replay", status=3).stderr
+
+
+def test_second_subscriber_is_named(folder):
+    case = Case(TESTS / "gpu/profiled.py")
+    require_imports(case)
+    result = folder.cutrace("record", sys.executable, case.path)
+    assert result.stdout == "8.0\n" and "torch.profiler gets no GPU events" in result.stderr, result.stderr
+    folder.assert_replays_exactly()
+
+
+def test_replay_under_compute_sanitizer(folder):
+    if not shutil.which("compute-sanitizer"):
+        raise Skip("compute-sanitizer is not installed")
+    folder.record_case("misaligned-vector-load")
+    result = folder.run("compute-sanitizer", "--target-processes", "all", folder.executable, "replay", status=None)
+    assert "misaligned" in result.stdout and "sum_quads" in result.stdout, result
