@@ -53,6 +53,9 @@ static bool explain_no_context(struct inquiry *inquiry)
 bool explain_missing_context(struct inquiry *inquiry)
 {
     int64_t context = inquiry->inner.call.context;
+    if (inquiry->code == CUDA_ERROR_NO_DEVICE)
+        return conclude(inquiry, "no-such-device", "The driver found no GPU.") &&
+               advise(inquiry, "check nvidia-smi and CUDA_VISIBLE_DEVICES");
     if (inquiry->code == CUDA_ERROR_INVALID_DEVICE)
         return check_device(inquiry);
     if (inquiry->code != CUDA_ERROR_INVALID_CONTEXT &&

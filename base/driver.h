@@ -30,7 +30,6 @@
     X(cuGraphNodeGetType)                                                                          \
     X(cuGraphNodeSetEnabled)                                                                       \
     X(cuInit)                                                                                      \
-    X(cuKernelGetAttribute)                                                                        \
     X(cuKernelGetFunction)                                                                         \
     X(cuKernelGetName)                                                                             \
     X(cuKernelGetParamInfo)                                                                        \

@@ -208,13 +208,19 @@ static void replay_call(struct run *run, const struct call *outer, const struct 
     cJSON_Delete(edited);
 }
 
-static bool goes_through_runtime(struct run *run, const struct call *call)
+static bool goes_through_runtime(struct run *run, const struct call *call,
+                                 const struct call *previous)
 {
     EACH (edit, &run->engine.job->edits) {
         if (strtoll(*edit, NULL, 10) == call->id)
             return true;
     }
-    return call->code && failure_origin(run->engine.trace, call).id == call->id;
+    // For <<<>>> the runtime loads the kernel before the launch is entered, and passes a failure
+    // on.
+    bool passes_on = call->api->kind == KIND_LAUNCH && previous->code &&
+                     previous->api->domain == DOMAIN_DRIVER &&
+                     (previous->api->kind == KIND_LOAD || previous->api->flags & API_OWNED);
+    return call->code && !passes_on && failure_origin(run->engine.trace, call).id == call->id;
 }
 
 // The runtime's set-up is replayed as it was, as later calls rely on it.
@@ -236,6 +242,8 @@ static void replay_through_runtime(struct run *run, const struct call *outer)
 static void begin_outermost(struct run *run, struct strand *strand, const struct call *call)
 {
     struct engine *engine = &run->engine;
+    strand->skips_nested =
+        call->api->domain == DOMAIN_RUNTIME && goes_through_runtime(run, call, &strand->outer);
     strand->outer = *call;
     run->last_nested = (int64_t)larger(run->last_nested, call->id + call->span);
     engine->outcome->current = call->id;
@@ -247,10 +255,11 @@ static void begin_outermost(struct run *run, struct strand *strand, const struct
         else
             inspect_stored_pointers(engine, call);
     }
-    strand->skips_nested = call->api->domain == DOMAIN_RUNTIME && goes_through_runtime(run, call);
+
     if (strand->skips_nested && !run->stopped)
         replay_through_runtime(run, &strand->outer);
-    else if (call->api->domain == DOMAIN_RUNTIME && call->api->kind == KIND_LAUNCH && !call->span)
+    else if (call->api->domain == DOMAIN_RUNTIME && call->api->kind == KIND_LAUNCH && !call->span &&
+             !call->code)
         engine_refuse(engine, "the runtime launched it by a private path");
 }
 
@@ -335,9 +344,9 @@ static void start_driver(struct outcome *outcome)
     const char *problem = driver_load();
     if (problem)
         die(STATUS_CANNOT, "a replay needs a GPU, but %s", problem);
-    int count = 0;
+
     int result = driver.cuInit(0);
-    if (!result && (driver.cuDeviceGetCount(&count) || !count))
+    if (!result && (driver.cuDeviceGetCount(&outcome->device_count) || !outcome->device_count))
         result = CUDA_ERROR_NO_DEVICE;
     if (result)
         die(STATUS_CANNOT,

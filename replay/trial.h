@@ -58,6 +58,7 @@ struct outcome {
 
     int64_t moved_objects; // those that lay elsewhere, and were patched in parameters or uploads
     char device[128];
+    int device_count;
     int driver_version;
 
     // At the barrier: the words behind the launch's pointers that point into CUDA memory.

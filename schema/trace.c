@@ -227,8 +227,8 @@ struct trace_totals trace_totals(struct trace *trace)
 {
     struct database *database = &trace->database;
     return (struct trace_totals){
-        .calls = database_run(database, "SELECT total(calls) FROM processes", NULL, 0),
-        .all_calls = database_run(database, "SELECT total(calls) FROM apis", NULL, 0),
+        .calls = database_run(database, "SELECT max(total(calls), 0) FROM processes", NULL, 0),
+        .all_calls = database_run(database, "SELECT max(total(calls), 0) FROM apis", NULL, 0),
         .last_call = database_run(database, "SELECT max(id) FROM call_log", NULL, 0),
         .threads = database_run(database, "SELECT count(*) FROM threads", NULL, 0),
         .kernels = database_run(database, "SELECT count(*) FROM kernels", NULL, 0),

@@ -14,6 +14,11 @@ struct cursor {
     sqlite3_stmt *query;
 };
 
+static bool is_a_time(int64_t nanoseconds)
+{
+    return nanoseconds > INT64_MIN / 4 && nanoseconds < INT64_MAX / 4;
+}
+
 static void read_call(struct trace *trace, sqlite3_stmt *query, struct call *call)
 {
     *call = (struct call){
@@ -33,7 +38,8 @@ static void read_call(struct trace *trace, sqlite3_stmt *query, struct call *cal
         .duration = sqlite3_column_int64(query, 12),
     };
     if (!call->api || call->id < 1 || call->id > LARGEST_ID || call->parent < 0 ||
-        call->parent >= call->id || call->span < 0 || call->span > LARGEST_ID)
+        call->parent >= call->id || call->span < 0 || call->span > LARGEST_ID ||
+        !is_a_time(call->start) || !is_a_time(call->duration))
         trace_damaged(trace, "impossible values in call", call->id);
 }
 

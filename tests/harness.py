@@ -164,9 +164,9 @@ class Folder:
         shutil.copy(source, self / relative)
         self.environment["TMPDIR"] = "."
         maps = f"-fdebug-prefix-map={self.path}=."
-        self.nvcc(
-            "-g", "-arch=native", "-Xcompiler", maps, relative, "-o", source.stem, *Case(source).mark("flags").split()
-        )
+        flags = Case(source).mark("flags").split()
+        target = [] if "-gencode" in flags else ["-arch=native"]
+        self.nvcc("-g", *target, "-Xcompiler", maps, relative, "-o", source.stem, *flags)
         del self.environment["TMPDIR"]
         return f"./{source.stem}"
 

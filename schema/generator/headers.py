@@ -19,12 +19,10 @@ EXTENSIONS = [
     "-D__asm__(x)=",
     "-D__builtin_va_list=void*",
     "-D_Alignas(x)=",
-    "-D_Float128=double",
-    "-D_Float64x=double",
-    "-D_Float64=double",
-    "-D_Float32x=double",
-    "-D_Float32=float",
 ]
+# GCC has these types built in. For Clang, glibc declares them.
+SIZED_FLOAT_TYPEDEF = re.compile(r"typedef [\w ]+ _Float\d+x?;")
+SIZED_FLOAT = re.compile(r"\b_Float\d+x?\b")
 CALLBACK_ID = re.compile(r"CUPTI_(DRIVER|RUNTIME)_TRACE_CBID_(_*cu\w+)")
 VARIANT = re.compile(r"(_v\d+|_ptsz|_ptds)+$")
 PER_THREAD = re.compile(r"_pt(sz|ds)$")
@@ -78,6 +76,7 @@ class Headers:
             text=True,
             check=True,
         ).stdout
+        source = SIZED_FLOAT.sub("double", SIZED_FLOAT_TYPEDEF.sub("", source))
         self.typedefs: dict[str, Type] = {}
         self.tags: dict[str, Type] = {}
         self.results: dict[str, Type] = {}

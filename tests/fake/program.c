@@ -107,7 +107,7 @@ static void bad_pointers(void)
 static void crash(void)
 {
     calls();
-    cuMemcpyHtoD(1, NULL, 4); // CRASHES
+    cuMemcpyHtoD(1, (void *)8, 4); // CRASHES
 }
 
 static void end_by_abort(void)

@@ -39,6 +39,10 @@ def test_no_visible_device(folder):
     folder.fixture("copy-past-allocation")
     folder.environment["CUDA_VISIBLE_DEVICES"] = ""
     assert "CUDA_VISIBLE_DEVICES" in folder.cutrace("replay", status=3).stderr
+    del folder.environment["CUDA_VISIBLE_DEVICES"]
+    program = folder.compile(case_named("double-free").path)
+    folder.environment["CUDA_VISIBLE_DEVICES"] = ""
+    assert "found no GPU" in folder.record_like_untraced(program).stderr
 
 
 def test_second_subscriber_is_named(folder):

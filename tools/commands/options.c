@@ -30,7 +30,8 @@ static _Noreturn void print_help(const struct command *command, const struct opt
         free(form);
     }
     printf("\nexample: %s\n", command->example);
-    exit(STATUS_DONE);
+    command_finish_output(stdout, "the help");
+    _Exit(STATUS_DONE);
 }
 
 // Reads a number above 0, and moves past it.

@@ -58,8 +58,8 @@ static void report(const char *path)
              blocker->reason);
 
     int64_t calls = trace_totals(trace).calls;
-    if (!calls && trace_number(trace, "complete"))
-        inform("%s is empty: the program did not start CUDA, or the driver found no GPU", path);
+    if (calls <= (int64_t)trace_processes(trace)->count && trace_number(trace, "complete"))
+        inform("%s is empty: the program did not use CUDA, or the driver found no GPU", path);
     else
         inform("recorded %" PRId64 " call%s in %s", calls, plural(calls), path);
     if (failures.handled_count)

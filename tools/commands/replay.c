@@ -143,6 +143,10 @@ static void warn_of_changes(const struct replay *replay)
             strcmp(device->name, outcome->device) != 0)
             warn("recorded on %s, and replayed on %s; limits and results may differ", device->name,
                  outcome->device);
+        if (device->process == replay->job.process && device->ordinal == outcome->device_count)
+            warn("the recorded process saw more GPUs than the %d here; calls on the others will "
+                 "fail",
+                 outcome->device_count);
     }
     if (outcome->moved_objects)
         inform("%" PRId64

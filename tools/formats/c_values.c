@@ -101,10 +101,7 @@ static void add_list(struct c_writer *writer, struct text *text, const struct ap
 {
     text_add(text, "{%s", list->child ? "" : "0");
     for (const cJSON *item = list->child; item; item = item->next) {
-        if (element)
-            add_value(writer, text, element, item);
-        else
-            add_bytes(writer, text, item);
+        add_value(writer, text, element, item);
         text_add(text, "%s", item->next ? ", " : "");
     }
     text_add(text, "}");
@@ -175,14 +172,14 @@ static void add_value(struct c_writer *writer, struct text *text, const struct a
         add_target(writer, text, type->element, value);
     } else if (type->kind == TYPE_PARAMETERS) {
         text_add(text, "(void *[])");
-        add_list(writer, text, NULL, value);
+        add_list(writer, text, &(struct api_type){.kind = TYPE_BYTES, .spelling = ""}, value);
     } else if (type->kind == TYPE_EXTRA) {
         text_add(text, "(void *[]){CU_LAUNCH_PARAM_BUFFER_POINTER, ");
         add_bytes(writer, text, value);
         text_add(text, ", CU_LAUNCH_PARAM_BUFFER_SIZE, &(size_t){%zu}, CU_LAUNCH_PARAM_END}",
                  value_byte_count(value));
     } else {
-        text_add(text, "{0}");
+        add_bytes(writer, text, value);
     }
 }
 
@@ -268,7 +265,7 @@ static void add_output(struct c_writer *writer, struct text *text, const struct 
     size_t before = writer->after.length;
     take_outputs(writer, field->type, value, temporary);
     bool nested_pointer = element && element->kind == TYPE_POINTER;
-    if (writer->after.length == before) {
+    if (!element || writer->after.length == before) {
         text_add(text, "%s%s", nested_pointer ? "(void *)" : "", storage.data);
     } else {
         text_add(&writer->before, "    %s *%s%s = (void *)%s;\n",
@@ -317,7 +314,9 @@ void c_add_arguments(struct c_writer *writer, struct text *text, const cJSON *ar
                            : value_number_at(arguments, type->fields[field->count_field].name));
             continue;
         }
-        if (field->type->fields || field->type->kind == TYPE_BYTES)
+        if (field->type->kind == TYPE_BYTES)
+            text_add(text, "*(%s *)", field->type->spelling);
+        else if (field->type->fields)
             text_add(text, "(%s)", field->type->spelling);
         add_value(writer, text, field->type, value);
     }

@@ -17,6 +17,7 @@
 #define COMMIT_INTERVAL (250 * MILLISECOND)
 // A short log is written over and over in the page cache, which is much faster than growing one.
 #define COMMIT_BYTES (8 * MIB)
+#define ACTIVE_INTERVAL (200 * MILLISECOND)
 #define CHORE_INTERVAL (10 * MILLISECOND)
 #define ENV_INJECTION "CUDA_INJECTION64_PATH"
 
@@ -160,9 +161,11 @@ static bool drain(struct collector *collector)
 static void collect(struct collector *collector)
 {
     int64_t last_chores = 0;
+    int64_t last_record = 0;
     while (!collector->program.interrupted) {
         bool busy = drain(collector);
         int64_t now = clock_now();
+        last_record = busy ? now : last_record;
         if (collector->uncommitted > COMMIT_BYTES ||
             (collector->changed && now - collector->last_commit > COMMIT_INTERVAL))
             commit(collector);
@@ -171,7 +174,10 @@ static void collect(struct collector *collector)
         last_chores = now;
         struct pollfd sources[] = {{collector->program.signals, POLLIN, 0},
                                    {collector->listener, POLLIN, 0}};
-        poll(sources, LENGTH(sources), busy ? 0 : collector->clients.count ? 1 : 100);
+        // Tracers make no system call to wake the collector, so it looks often while they are
+        // active.
+        int pause = busy ? 0 : now - last_record < ACTIVE_INTERVAL ? 1 : 10;
+        poll(sources, LENGTH(sources), pause);
         program_handle_signals(&collector->program);
         accept_clients(collector);
         close_clients(collector, false);
