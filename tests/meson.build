@@ -7,6 +7,8 @@ fake_driver = shared_library(
   dependencies: system,
 )
 
+shared_library(get_option('b_sanitize') == 'thread' ? 'unwind' : 'unused-unwind', 'fake/unwind.c', soversion: '8')
+
 executable('program', 'fake/program.c', link_with: fake_driver, dependencies: system)
 
 capture = files('../tracer/inject/capture.c', '../tracer/inject/channel.c', '../tracer/inject/kernels.c', '../tracer/inject/peek.c')

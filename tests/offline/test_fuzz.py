@@ -19,7 +19,7 @@ def test_fuzz(folder, target):
             table = [
                 line.split('"')[3]
                 for line in folder.built("../schema/api_table.c").read_text().splitlines()
-                if "DOMAIN_" in line
+                if ", CLASS_" in line
             ]
             for number, (variant, arguments) in enumerate(folder.sql("SELECT DISTINCT variant, args FROM calls")):
                 if json.loads(arguments) and "Attribute" not in variant:
