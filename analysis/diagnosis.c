@@ -1,5 +1,6 @@
 #include "analysis/diagnosis.h"
 
+#include <signal.h>
 #include <string.h>
 
 #include "analysis/inquiry.h"
@@ -69,7 +70,11 @@ static void explain_call_in_flight(struct inquiry *inquiry)
 {
     struct trace *trace = inquiry->trace;
     int signal = (int)trace_number(trace, "signal");
-    if (signal)
+    // The driver follows a destroyed handle or a freed pinned pointer without checking it.
+    bool crashed = signal == SIGSEGV || signal == SIGBUS;
+    if (crashed && (explain_handles(inquiry) || explain_stray_address(inquiry)))
+        text_add(&inquiry->diagnosis->message, " The program crashed inside this call.");
+    else if (signal)
         conclude(inquiry, "call-never-returned",
                  "The program was inside this call when it died of signal %d (%s).", signal,
                  strsignal(signal));

@@ -1,6 +1,7 @@
 // Arithmetic on sizes and times. Sizes come from buggy programs, so sums and products saturate.
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <time.h>
 
@@ -40,6 +41,12 @@ static inline uint64_t round_down(uint64_t value, uint64_t unit)
 static inline uint64_t round_up(uint64_t value, uint64_t unit)
 {
     return round_down(sum(value, unit - 1), unit);
+}
+
+// Whether nanoseconds from outside are small enough to be added and subtracted.
+static inline bool is_a_time(int64_t nanoseconds)
+{
+    return nanoseconds > INT64_MIN / 4 && nanoseconds < INT64_MAX / 4;
 }
 
 // Nanoseconds on a clock that all processes of a machine share.

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/numbers.h"
 #include "schema/trace_private.h"
 
 #define SELECT_CALLS                                                                               \
@@ -13,11 +14,6 @@ struct cursor {
     struct trace *trace;
     sqlite3_stmt *query;
 };
-
-static bool is_a_time(int64_t nanoseconds)
-{
-    return nanoseconds > INT64_MIN / 4 && nanoseconds < INT64_MAX / 4;
-}
 
 static void read_call(struct trace *trace, sqlite3_stmt *query, struct call *call)
 {

@@ -126,7 +126,8 @@ class Folder:
         assert status in (None, process.returncode), (
             f"{' '.join(map(str, command))}: status {process.returncode}\n{(out or '')[-1500:]}\n{(err or '')[-1500:]}"
         )
-        assert "Sanitizer:" not in (err or "") and "runtime error:" not in (err or ""), err
+        report = re.search(r".*(Sanitizer:|runtime error:)", err or "")
+        assert not report, err[report.start() :][:3000]
         return result
 
     def cutrace(self, *arguments, **options):

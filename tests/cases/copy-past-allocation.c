@@ -6,7 +6,7 @@
 #include "case.h"
 
 static const char ptx[] =
-    ".version 8.0\n.target sm_90\n.address_size 64\n"
+    ".version 7.0\n.target sm_70\n.address_size 64\n"
     ".visible .entry add_arrays(.param .u64 left, .param .u64 right, .param .u64 out) {\n"
     "  .reg .b32 %r<5>; .reg .b64 %rd<4>;\n"
     "  mov.u32 %r0, %ctaid.x; mov.u32 %r1, %ntid.x; mov.u32 %r2, %tid.x;\n"

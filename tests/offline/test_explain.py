@@ -73,3 +73,21 @@ def test_first_of_several_traces(folder):
         "kind"
     ] == "host-pointer"
     assert folder.cutrace("explain", "a.db", "c.db").stdout.startswith("c.db failed first")
+
+
+def test_crash_on_a_destroyed_stream(folder):
+    folder.fixture("synchronise-during-capture")
+    folder.sql("UPDATE call_log SET code = NULL WHERE code != 0")
+    folder.sql("INSERT INTO meta VALUES ('signal', 11)")
+    assert folder.json("explain")["kind"] == "call-never-returned"
+    folder.sql("UPDATE objects SET destroyed = created + 2 WHERE kind = 'stream'")
+    result = folder.json("explain")
+    assert result["kind"] == "handle-destroyed" and "crashed" in result["message"], result
+    assert [call["role"] for call in result["related"]] == ["destroyed", "created"]
+
+
+def test_other_failures_are_named_once_for_each_line(folder):
+    folder.fixture("bad-index-in-one-launch")
+    folder.sql("UPDATE call_log SET code = 0")
+    folder.sql("UPDATE call_log SET code = 1 WHERE id IN (SELECT id FROM launches)")
+    assert folder.cutrace("explain").stdout.count("also: ") == 1

@@ -60,7 +60,11 @@ static void print_text(const struct finding *finding, int64_t id)
     else
         print_line(stdout, "No failure.");
     EACH (call, &finding->failures.unhandled) {
-        if (call->returned && !diagnosis_mentions(&finding->diagnosis, call->id))
+        bool repeats = false;
+        for (const struct call *earlier = finding->failures.unhandled.items; earlier < call;
+             earlier++)
+            repeats |= earlier->stack == call->stack && earlier->code == call->code;
+        if (call->returned && !repeats && !diagnosis_mentions(&finding->diagnosis, call->id))
             print_line(stdout, "also: %s returned %s; see 'cutrace explain --call %" PRId64 "'",
                        call->api->name, api_result_name(call->api->domain, call->code), call->id);
     }

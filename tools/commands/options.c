@@ -25,7 +25,7 @@ static _Noreturn void print_help(const struct command *command, const struct opt
            command->summary);
     for (const struct option_spec *spec = specs; spec < specs + count; spec++) {
         char *form = format_string("--%s %s", spec->name, spec->value_name ? spec->value_name : "");
-        printf("  %c%c%c %-24s %s\n", spec->letter ? '-' : ' ', spec->letter ? spec->letter : ' ',
+        printf("  %c%c%c %-27s %s\n", spec->letter ? '-' : ' ', spec->letter ? spec->letter : ' ',
                spec->letter ? ',' : ' ', form, spec->help);
         free(form);
     }

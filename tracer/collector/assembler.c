@@ -93,7 +93,8 @@ static bool enter(struct assembler *assembler, struct speaker *speaker,
                   const struct record_enter *record, struct bytes tail)
 {
     struct recording *recording = assembler->recording;
-    if (speaker->depth == MOST_NESTING || (record->api >= api_count && record->api != UNKNOWN_API))
+    if (speaker->depth == MOST_NESTING || !is_a_time(record->time) ||
+        (record->api >= api_count && record->api != UNKNOWN_API))
         return false;
     if (!speaker->thread.id)
         writer_put_thread(assembler->writer, &speaker->thread);
@@ -362,7 +363,7 @@ bool assembler_take(struct assembler *assembler, unsigned ring, enum record_type
     case RECORD_ENTER:
         return enter(assembler, speaker, head, tail);
     case RECORD_EXIT:
-        if (!speaker->depth)
+        if (!speaker->depth || !is_a_time(((const struct record_exit *)head)->time))
             return false;
         leave(assembler, speaker, head, tail);
         return true;
