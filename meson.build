@@ -1,7 +1,8 @@
 project(
   'cutrace',
   'c',
-  version: '0.1.0',
+  version: '0.2.0',
+  license: 'MIT',
   meson_version: '>=0.61',
   default_options: ['c_std=c11', 'warning_level=2', 'buildtype=debugoptimized', 'libdir=lib'],
 )
@@ -36,12 +37,14 @@ foreach folder : ['include', 'extras/CUPTI/include']
     cuda_flags += ['-isystem', cuda_home / folder]
   endif
 endforeach
-if not cc.has_header('cupti.h', args: cuda_flags) or not cc.has_header('cuda.h', args: cuda_flags)
-  error(
-    'The headers of the CUDA toolkit and CUPTI are not in ' + cuda_home +
-    '. Run tools/setup, which installs them, or pass -Dtoolkit=FOLDER.',
-  )
-endif
+foreach header : ['cuda.h', 'cupti.h', 'nvtx3/nvToolsExt.h']
+  if not cc.has_header(header, args: cuda_flags)
+    error(
+      header + ' of the CUDA toolkit is not in ' + cuda_home +
+      '. Run tools/setup, which installs it, or pass -Dtoolkit=FOLDER.',
+    )
+  endif
+endforeach
 if cc.get_define('CUDA_VERSION', prefix: '#include <cuda.h>', args: cuda_flags).to_int() < 12040
   error('The CUDA toolkit in ' + cuda_home + ' is older than 12.4. Run tools/setup, which installs a newer one.')
 endif

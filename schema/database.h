@@ -6,7 +6,7 @@
 #include "base/map.h"
 #include "schema/digest.h"
 
-enum { TRACE_APPLICATION_ID = 0x43755472, TRACE_FORMAT_VERSION = 1 };
+enum { TRACE_APPLICATION_ID = 0x43755472, TRACE_FORMAT_VERSION = 2 };
 
 struct database {
     sqlite3 *connection;

@@ -8,6 +8,20 @@ const char *payload_role_name(enum payload_role role)
     return names[role];
 }
 
+const char *range_kind_name(enum range_kind kind)
+{
+    static const char *const names[RANGE_KINDS] = {"pushed", "started", "mark"};
+    return names[kind];
+}
+
+const char *work_kind_name(enum work_kind kind)
+{
+    static const char *const names[WORK_KINDS] = {
+        "kernel", "host to device", "device to host", "device to device", "host to host", "memset",
+    };
+    return names[kind];
+}
+
 bool api_is_landmark(const struct api *api)
 {
     if (api->class == CLASS_UNSUPPORTED)

@@ -94,6 +94,50 @@ struct payload {
     struct digest digest;
 };
 
+enum range_kind {
+    RANGE_KIND_PUSHED,  // nested among those of its thread and domain
+    RANGE_KIND_STARTED, // may overlap others, and end on another thread
+    RANGE_KIND_MARK,
+    RANGE_KINDS,
+};
+
+// An NVTX range. The default domain is "".
+struct nvtx_range {
+    int64_t id;
+    int64_t process;
+    int64_t tid;
+    enum range_kind kind;
+    const char *domain;
+    const char *name;
+    int64_t start;
+    bool ended;
+    int64_t duration;
+};
+
+enum work_kind {
+    WORK_KERNEL,
+    WORK_HOST_TO_DEVICE,
+    WORK_DEVICE_TO_HOST,
+    WORK_DEVICE_TO_DEVICE,
+    WORK_HOST_TO_HOST,
+    WORK_MEMSET,
+    WORK_KINDS,
+};
+
+// A kernel, copy or memset as it ran on the GPU.
+struct gpu_work {
+    int64_t id;
+    int64_t process;
+    int64_t call; // the outermost one that issued it
+    enum work_kind kind;
+    int64_t kernel;
+    uint64_t bytes;
+    int64_t device;
+    int64_t stream; // CUPTI's number for it
+    int64_t start;
+    int64_t duration;
+};
+
 // The names of facts: what the tracer asked the driver at a call.
 #define FACT_CAPTURED_INTO "captured into"
 #define FACT_FILLED_IN "filled in"
@@ -111,6 +155,8 @@ struct payload {
 #define FACT_LARGE_CLUSTERS "large clusters"
 
 const char *payload_role_name(enum payload_role role);
+const char *range_kind_name(enum range_kind kind);
+const char *work_kind_name(enum work_kind kind);
 
 // Whether calls of this API are indexed. Those that loops repeat by the million are not.
 bool api_is_landmark(const struct api *api);

@@ -46,6 +46,14 @@ CREATE INDEX payloads_by_call ON payloads (call);
 CREATE TABLE blobs (digest BLOB, part INTEGER, chunk INTEGER, PRIMARY KEY (digest, part)) WITHOUT ROWID;
 CREATE TABLE chunks (id INTEGER PRIMARY KEY, hash BLOB UNIQUE, size INTEGER, codec TEXT, data BLOB);
 
+-- From version 2 on.
+CREATE TABLE ranges (
+    id INTEGER PRIMARY KEY, process INTEGER, tid INTEGER, kind TEXT, domain TEXT, name TEXT,
+    start INTEGER, duration INTEGER);
+CREATE TABLE gpu_work (
+    id INTEGER PRIMARY KEY, process INTEGER, call INTEGER, kind TEXT, kernel INTEGER, bytes INTEGER,
+    device INTEGER, stream INTEGER, start INTEGER, duration INTEGER);
+
 CREATE VIEW calls AS
 SELECT c.id, c.parent, c.process, c.thread, apis.name AS api, apis.variant, apis.domain,
     arguments.json AS args, kernels.name AS kernel, c.code, results.name AS error,
@@ -85,3 +93,13 @@ WHERE size IS NOT NULL;
 CREATE VIEW backtraces AS
 SELECT c.id AS call, depth, function, file, line, path, module, printf('0x%x', offset) AS offset
 FROM call_log AS c JOIN stack_frames ON stack_frames.stack = c.stack JOIN frames ON frames.id = frame;
+
+CREATE VIEW nvtx AS
+SELECT id, process, tid, kind, domain, name, start AS start_ns, duration AS duration_ns FROM ranges;
+
+CREATE VIEW gpu_times AS
+SELECT work.call, work.process, device, stream, kind, kernels.name AS kernel, bytes,
+    work.start AS start_ns, work.duration AS duration_ns, file, line, function
+FROM gpu_work AS work
+LEFT JOIN kernels ON kernels.id = work.kernel
+LEFT JOIN calls ON calls.id = work.call;

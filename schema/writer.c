@@ -332,6 +332,32 @@ void writer_add_wait(struct writer *writer, int64_t before, int64_t host_call)
                  SQL_VALUES(sql_integer(before), sql_integer(host_call)));
 }
 
+int64_t writer_add_range(struct writer *writer, const struct nvtx_range *range)
+{
+    struct sql_value duration = range->kind == RANGE_KIND_MARK ? sql_integer(0) : sql_optional(0);
+    return database_insert(
+        &writer->database, "INSERT INTO ranges VALUES (NULL, ?, ?, ?, nullif(?, ''), ?, ?, ?)",
+        SQL_VALUES(sql_integer(range->process), sql_integer(range->tid),
+                   sql_text(range_kind_name(range->kind)), sql_text(range->domain),
+                   sql_text(range->name), sql_integer(range->start), duration));
+}
+
+void writer_end_range(struct writer *writer, int64_t range, int64_t time)
+{
+    database_run(&writer->database, "UPDATE ranges SET duration = ? - start WHERE id = ?",
+                 SQL_VALUES(sql_integer(time), sql_integer(range)));
+}
+
+void writer_add_work(struct writer *writer, const struct gpu_work *work)
+{
+    database_run(&writer->database, "INSERT INTO gpu_work VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                 SQL_VALUES(sql_integer(work->process), sql_optional(work->call),
+                            sql_text(work_kind_name(work->kind)), sql_optional(work->kernel),
+                            sql_optional(work->bytes), sql_integer(work->device),
+                            sql_integer(work->stream), sql_integer(work->start),
+                            sql_integer(work->duration)));
+}
+
 int64_t writer_add_object(struct writer *writer, const struct object *object)
 {
     struct sql_value size =

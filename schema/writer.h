@@ -45,6 +45,10 @@ void writer_add_fact(struct writer *writer, int64_t call, const char *name, uint
 void writer_add_log(struct writer *writer, int64_t call, const char *message);
 void writer_add_wait(struct writer *writer, int64_t before, int64_t host_call);
 
+int64_t writer_add_range(struct writer *writer, const struct nvtx_range *range);
+void writer_end_range(struct writer *writer, int64_t range, int64_t time);
+void writer_add_work(struct writer *writer, const struct gpu_work *work);
+
 int64_t writer_add_object(struct writer *writer, const struct object *object);
 void writer_end_object(struct writer *writer, int64_t object, int64_t call);
 

@@ -2,6 +2,7 @@ protocol_sources = files(
   'protocol.c',
 )
 inject_sources = files(
+  'inject/activity.c',
   'inject/capture.c',
   'inject/channel.c',
   'inject/copies.c',
@@ -13,9 +14,11 @@ inject_sources = files(
   'inject/inject.c',
   'inject/kernels.c',
   'inject/mapped.c',
+  'inject/nvtx.c',
   'inject/payloads.c',
   'inject/peek.c',
   'inject/python.c',
+  'inject/ranges.c',
   'inject/stacks.c',
   'inject/subscriber.c',
 )
@@ -30,4 +33,5 @@ collector_sources = files(
   'collector/program.c',
   'collector/recording.c',
   'collector/symbols.c',
+  'collector/timeline.c',
 )

@@ -16,6 +16,7 @@
 #define ENV_CUPTI "CUTRACE_CUPTI"
 #define ENV_ALL_CALLS "CUTRACE_ALL_CALLS"
 #define ENV_NO_DATA "CUTRACE_NO_DATA"
+#define ENV_GPU_TIMES "CUTRACE_GPU_TIMES"
 #define CHANNEL_NAME "cutrace-channel"
 
 enum {
@@ -48,12 +49,15 @@ enum record_type {
     RECORD_MODULE,
     RECORD_STACK,
     RECORD_KERNEL,
+    RECORD_RANGE,
+    RECORD_WORK,
     RECORD_ENTER,
     RECORD_EXIT,
     // These belong to the innermost open call of their thread.
     RECORD_LOG,
     RECORD_FACT,
     RECORD_CONTEXT_END,
+    RECORD_CORRELATION,
     RECORD_EXPECT,
     // These do too, unless they carry the token of an earlier RECORD_EXPECT.
     RECORD_CHUNK,
@@ -70,7 +74,7 @@ struct record {
 
 // For the small records. THREAD: the tid, and its name. FACT: the
 // value, and its name. LOG, WARNING and PROBLEM: text alone. CONTEXT_END: the handle. EXPECT and
-// REACHED: a token.
+// REACHED: a token. CORRELATION: CUPTI's number for the call.
 struct record_note {
     uint64_t number;
 };
@@ -100,6 +104,21 @@ struct record_kernel {
     uint64_t handle;
     uint64_t module; // of a CUfunction, or 0
 }; // the symbol
+
+enum range_action { RANGE_PUSH, RANGE_POP, RANGE_START, RANGE_END, RANGE_MARK };
+
+struct record_range {
+    int64_t time;
+    uint64_t id;
+    int32_t tid;
+    uint32_t action;
+}; // the domain and the name, each ending in a null
+
+struct record_work {
+    int64_t start, end;
+    uint64_t bytes;
+    uint32_t correlation, device, stream, kind;
+}; // a kernel's symbol
 
 struct record_enter {
     int64_t time;

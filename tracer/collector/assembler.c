@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "tracer/collector/lifetimes.h"
+#include "tracer/collector/timeline.h"
 
 struct pending_call {
     struct call call;
@@ -29,6 +30,7 @@ struct assembler {
     struct text command;
     struct speaker *speakers[MOST_RINGS];
     struct lifetimes lifetimes;
+    struct timeline timeline;
     struct address_space space;
     struct map stacks; // a key to an id
     struct map tokens; // to twice the call's id, plus one for a host call
@@ -43,6 +45,7 @@ struct assembler *assembler_create(struct recording *recording, int64_t pid)
     assembler->lifetimes.writer = recording->writer;
     assembler->process.pid = pid;
     writer_put_process(assembler->writer, &assembler->process);
+    assembler->timeline = (struct timeline){.recording = recording, .process = assembler->process.id};
     return assembler;
 }
 
@@ -299,6 +302,8 @@ static void attach_note(struct assembler *assembler, struct speaker *speaker, en
         writer_add_log(assembler->writer, call, text);
     } else if (type == RECORD_CONTEXT_END) {
         lifetimes_end_context(&assembler->lifetimes, number, call);
+    } else if (type == RECORD_CORRELATION) {
+        timeline_correlate(&assembler->timeline, (uint32_t)number, speaker->open[0].call.id);
     } else if (type == RECORD_EXPECT) {
         map_set(&assembler->tokens, number, 2 * call + (pending->call.api->kind == KIND_HOST_CALL));
     } else if (strcmp(text, FACT_SIZE) == 0) {
@@ -340,6 +345,8 @@ static size_t head_size(enum record_type type)
         [RECORD_ENTER] = sizeof(struct record_enter),
         [RECORD_EXIT] = sizeof(struct record_exit),
         [RECORD_KERNEL] = sizeof(struct record_kernel),
+        [RECORD_RANGE] = sizeof(struct record_range),
+        [RECORD_WORK] = sizeof(struct record_work),
         [RECORD_CHUNK] = sizeof(struct record_chunk),
         [RECORD_PAYLOAD] = sizeof(struct record_payload),
     };
@@ -383,6 +390,10 @@ bool assembler_take(struct assembler *assembler, unsigned ring, enum record_type
     case RECORD_KERNEL:
         add_kernel(assembler, speaker, head, tail);
         return true;
+    case RECORD_RANGE:
+        return timeline_take_range(&assembler->timeline, head, text_of(assembler, tail), tail.size);
+    case RECORD_WORK:
+        return timeline_take_work(&assembler->timeline, head, text_of(assembler, tail));
     case RECORD_CHUNK:
         add_chunk(assembler, speaker, head, tail);
         return true;
@@ -417,6 +428,7 @@ void assembler_finish(struct assembler *assembler)
     }
     writer_put_process(assembler->writer, &assembler->process);
     lifetimes_free(&assembler->lifetimes);
+    timeline_free(&assembler->timeline);
     address_space_free(&assembler->space);
     map_free(&assembler->stacks, NULL);
     map_free(&assembler->tokens, NULL);

@@ -6,8 +6,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define BYTES_PER_DRAIN (128 * KIB)
-
 struct ring {
     char *data;
     uint64_t tail;

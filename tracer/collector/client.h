@@ -3,12 +3,14 @@
 
 #include "tracer/collector/assembler.h"
 
+#define BYTES_PER_DRAIN (128 * KIB)
+
 struct client;
 
 // Takes over an accepted socket. Returns NULL if the peer is not a tracer of this user and build.
 struct client *client_accept(struct recording *recording, int socket);
 
-// Reads a bounded number of records in the order of their stamps, and returns their size.
+// Reads records in the order of their stamps, until none is left or BYTES_PER_DRAIN is reached, and returns their size.
 uint64_t client_drain(struct client *client);
 
 // Whether the process has ended, or runs another program. This costs system calls.

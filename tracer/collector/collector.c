@@ -20,6 +20,7 @@
 #define ACTIVE_INTERVAL (200 * MILLISECOND)
 #define CHORE_INTERVAL (10 * MILLISECOND)
 #define ENV_INJECTION "CUDA_INJECTION64_PATH"
+#define ENV_NVTX_INJECTION "NVTX_INJECTION64_PATH"
 
 struct collector {
     struct recording recording;
@@ -92,6 +93,7 @@ static struct writer *create_trace(const struct record_options *options)
     writer_set_number(writer, "started", now.tv_sec * SECOND + now.tv_nsec);
     writer_set_number(writer, "all calls", options->all_calls);
     writer_set_number(writer, "no data", options->no_data);
+    writer_set_number(writer, "gpu times", options->gpu_times);
     writer_set_number(writer, "complete", false);
     writer_commit(writer, NULL, 0);
     text_free(&command);
@@ -143,7 +145,8 @@ static void stop_recording(struct collector *collector)
     close_clients(collector, true);
 }
 
-static bool drain(struct collector *collector)
+// Returns how many bytes it read.
+static uint64_t drain(struct collector *collector)
 {
     uint64_t bytes = 0;
     for (size_t i = 0; i < collector->clients.count; i++) {
@@ -154,7 +157,7 @@ static bool drain(struct collector *collector)
     }
     collector->changed |= bytes > 0;
     collector->uncommitted += bytes;
-    return bytes > 0;
+    return bytes;
 }
 
 // Like strace -f, this goes on until the program and every traced process that it left have ended.
@@ -163,9 +166,12 @@ static void collect(struct collector *collector)
     int64_t last_chores = 0;
     int64_t last_record = 0;
     while (!collector->program.interrupted) {
-        bool busy = drain(collector);
+        uint64_t bytes = drain(collector);
+        // Reading close behind a tracer takes from it the cache lines that it is writing, so a
+        // collector that has caught up lets a millisecond of records gather.
+        bool busy = bytes >= BYTES_PER_DRAIN;
         int64_t now = clock_now();
-        last_record = busy ? now : last_record;
+        last_record = bytes ? now : last_record;
         if (collector->uncommitted > COMMIT_BYTES ||
             (collector->changed && now - collector->last_commit > COMMIT_INTERVAL))
             commit(collector);
@@ -215,16 +221,21 @@ int collector_record(const struct record_options *options)
     const char *other = getenv(ENV_INJECTION);
     if (other && *other && strcmp(other, tracer) != 0)
         warn("%s will not be loaded: the driver takes one tool in %s", other, ENV_INJECTION);
+    const char *nvtx_tool = getenv(ENV_NVTX_INJECTION);
+    if (nvtx_tool && *nvtx_tool && strcmp(nvtx_tool, tracer) != 0)
+        warn("NVTX ranges will not be recorded: %s names %s", ENV_NVTX_INJECTION, nvtx_tool);
 
     char name[64];
     struct collector collector = {.listener = listen_on_new_name(name, sizeof name)};
     recording_begin(&collector.recording, create_trace(options), options->max_size);
     const char *const environment[] = {
         ENV_INJECTION, tracer,
+        ENV_NVTX_INJECTION, nvtx_tool && *nvtx_tool ? nvtx_tool : tracer,
         ENV_COLLECTOR, name,
         ENV_CUPTI,     cupti,
         ENV_ALL_CALLS, options->all_calls ? "1" : NULL,
         ENV_NO_DATA,   options->no_data ? "1" : NULL,
+        ENV_GPU_TIMES, options->gpu_times ? "1" : NULL,
         NULL,
     };
     program_start(&collector.program, options->command, environment);

@@ -9,6 +9,7 @@ struct record_options {
     char *const *command;
     bool all_calls;
     bool no_data;
+    bool gpu_times;
     uint64_t max_size; // or 0
 };
 

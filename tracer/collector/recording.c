@@ -110,13 +110,16 @@ int64_t recording_arguments(struct recording *recording, const struct api *api, 
     return id;
 }
 
-void recording_add_kernel(struct recording *recording, uint64_t key, const char *symbol)
+int64_t recording_add_kernel(struct recording *recording, uint64_t key, const char *symbol)
 {
-    if (map_get(&recording->kernels, key))
-        return;
+    int64_t id = (int64_t)map_get(&recording->kernels, key);
+    if (id)
+        return id;
     char *name = demangle(symbol);
-    map_set(&recording->kernels, key, writer_add_kernel(recording->writer, symbol, name));
+    id = writer_add_kernel(recording->writer, symbol, name);
+    map_set(&recording->kernels, key, id);
     free(name);
+    return id;
 }
 
 const struct api *recording_unknown_api(struct recording *recording, const char *symbol,

@@ -27,6 +27,8 @@ bool recording_has_room(struct recording *recording);
 // The id of a call's arguments. Equal ones are stored once, as long as they recur soon enough.
 int64_t recording_arguments(struct recording *recording, const struct api *api, struct bytes entry,
                             struct bytes segments);
-void recording_add_kernel(struct recording *recording, uint64_t key, const char *symbol);
+
+// Returns the kernel's id, which is the same for the same key.
+int64_t recording_add_kernel(struct recording *recording, uint64_t key, const char *symbol);
 const struct api *recording_unknown_api(struct recording *recording, const char *symbol,
                                         enum api_domain domain);

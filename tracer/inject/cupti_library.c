@@ -45,9 +45,9 @@ bool cupti_subscribe(CUpti_CallbackFunc callback, char *problem, size_t capacity
     const char *path = getenv(ENV_CUPTI);
     dl_iterate_phdr(find_loaded, &path);
     library = path ? dlopen(path, RTLD_NOW | RTLD_LOCAL) : NULL;
-    enable_callback = library ? dlsym(library, "cuptiEnableCallback") : NULL;
+    enable_callback = cupti_find("cuptiEnableCallback");
     __typeof__(cuptiEnableDomain) *enable_domain =
-        library ? dlsym(library, "cuptiEnableDomain") : NULL;
+        cupti_find("cuptiEnableDomain");
     if (!enable_callback || !enable_domain) {
         const char *reason = dlerror();
         snprintf(problem, capacity, "CUPTI could not be loaded (%s). Set %s to its library",
@@ -80,9 +80,14 @@ void cupti_enable(CUpti_CallbackDomain domain, CUpti_CallbackId id, bool enabled
     enable_callback(enabled, subscriber, domain, id);
 }
 
+void *cupti_find(const char *name)
+{
+    return library ? dlsym(library, name) : NULL;
+}
+
 int cupti_version(void)
 {
-    __typeof__(cuptiGetVersion) *get_version = library ? dlsym(library, "cuptiGetVersion") : NULL;
+    __typeof__(cuptiGetVersion) *get_version = cupti_find("cuptiGetVersion");
     uint32_t version = 0;
     if (get_version)
         get_version(&version);

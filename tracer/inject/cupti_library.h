@@ -10,3 +10,6 @@ bool cupti_subscribe(CUpti_CallbackFunc callback, char *problem, size_t capacity
 
 void cupti_enable(CUpti_CallbackDomain domain, CUpti_CallbackId id, bool enabled);
 int cupti_version(void);
+
+// One of CUPTI's functions, or NULL.
+void *cupti_find(const char *name);

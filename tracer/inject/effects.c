@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/driver.h"
+#include "tracer/inject/activity.h"
 #include "tracer/inject/copies.h"
 #include "tracer/inject/facts.h"
 #include "tracer/inject/graphs.h"
@@ -147,6 +148,7 @@ void effects_after(struct lane *lane, const struct open_call *call, const void *
 
 void effects_of_context_end(struct lane *lane, uint64_t context)
 {
+    activity_flush();
     kernels_forget();
     mapped_end_context(context);
     if (lane->depth)

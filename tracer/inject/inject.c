@@ -1,12 +1,14 @@
 // The library that `cutrace record` puts into a program. The driver loads what
-// CUDA_INJECTION64_PATH names and calls this function, the library's only export, inside the first
-// cuInit.
+// CUDA_INJECTION64_PATH names and calls the first of these two exports inside the first cuInit. NVTX does the same with NVTX_INJECTION64_PATH and the second.
 #include <stdlib.h>
 
+#include "tracer/inject/nvtx.h"
 #include "tracer/inject/payloads.h"
+#include "tracer/inject/ranges.h"
 #include "tracer/inject/subscriber.h"
 
 __attribute__((visibility("default"))) int InitializeInjection(void);
+__attribute__((visibility("default"))) int InitializeInjectionNvtx2(const void *(*tables)(uint32_t));
 
 int InitializeInjection(void)
 {
@@ -16,7 +18,14 @@ int InitializeInjection(void)
         return 1;
     payloads_start(!getenv(ENV_NO_DATA));
     struct lane *lane = channel_lane();
-    if (lane)
-        subscriber_start(lane, getenv(ENV_ALL_CALLS) != NULL);
+    if (lane) {
+        subscriber_start(lane, getenv(ENV_ALL_CALLS) != NULL, getenv(ENV_GPU_TIMES) != NULL);
+        ranges_start(lane);
+    }
     return 1;
+}
+
+int InitializeInjectionNvtx2(const void *(*tables)(uint32_t))
+{
+    return nvtx_attach(tables);
 }

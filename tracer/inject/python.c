@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "tracer/inject/utf8.h"
+
 enum { NONE = -1 };
 
 // Offsets in 64-bit builds that have the global interpreter lock.
@@ -107,16 +109,6 @@ int python_line(const struct python_frame *frame)
     return line > 0 ? line : 0;
 }
 
-static size_t encode_utf8(uint32_t point, char *out)
-{
-    static const unsigned char leads[] = {0, 0, 0xc0, 0xe0, 0xf0};
-    size_t length = point < 0x80 ? 1 : point < 0x800 ? 2 : point < 0x10000 ? 3 : 4;
-    for (size_t i = length - 1; i > 0; i--, point >>= 6)
-        out[i] = (char)(0x80 | (point & 0x3f));
-    out[0] = (char)(leads[length] | point);
-    return length;
-}
-
 size_t python_text(const void *string, char *buffer, size_t capacity)
 {
     unsigned state = (unsigned)word_at(string, STRING_STATE);
@@ -128,7 +120,7 @@ size_t python_text(const void *string, char *buffer, size_t capacity)
     for (size_t i = 0; i < length && size + 5 <= capacity; i++) {
         uint32_t point = 0;
         memcpy(&point, data + i * width, width);
-        size += encode_utf8(point ? point : '?', buffer + size);
+        size += utf8_encode(point ? point : '?', buffer + size);
     }
     buffer[size] = '\0';
     return size + 1;

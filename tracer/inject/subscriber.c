@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/driver.h"
+#include "tracer/inject/activity.h"
 #include "tracer/inject/capture.h"
 #include "tracer/inject/cupti_library.h"
 #include "tracer/inject/effects.h"
@@ -95,6 +96,7 @@ static void on_exit_of_call(struct lane *lane, enum api_domain domain, uint32_t 
     size_t size = 0;
     if (api) {
         effects_after(lane, call, data->functionParams, code, (uintptr_t)data->context);
+        activity_after(lane, api, data->correlationId, code);
         const struct kernel *kernel = kernels_find(lane, call->function);
         size = capture_segments(lane->scratch, sizeof lane->scratch, api, data->functionParams,
                                 kernel, code ? CAPTURE_FAILURE : CAPTURE_SUCCESS);
@@ -164,7 +166,7 @@ static void fill_in_first_call(struct lane *lane)
     lane->depth--;
 }
 
-void subscriber_start(struct lane *lane, bool all_calls)
+void subscriber_start(struct lane *lane, bool all_calls, bool gpu_times)
 {
     busy = true;
     for (const struct api *api = api_table; api < api_table + api_count; api++)
@@ -181,6 +183,8 @@ void subscriber_start(struct lane *lane, bool all_calls)
             lane_send_note(
                 lane, RECORD_WARNING, 0,
                 "libunwind.so.8 was not found, so calls have no native stack. Install libunwind8");
+        if (gpu_times)
+            activity_start(lane);
         subscribe_to_log();
         fill_in_first_call(lane);
     } else {

@@ -1,0 +1,113 @@
+#include "tracer/collector/timeline.h"
+
+#include <string.h>
+
+// Work whose record comes this many calls late keeps its times, and loses its call.
+enum { CORRELATIONS = 1 << 20 };
+
+struct correlation {
+    uint32_t number;
+    int64_t call;
+};
+
+struct open_range {
+    int64_t id;
+    struct open_range *outer;
+};
+
+static void open_range(struct timeline *timeline, uint64_t key, int64_t id)
+{
+    struct open_range *range = allocate(sizeof *range);
+    *range = (struct open_range){id, map_get_pointer(&timeline->open_ranges, key)};
+    map_set_pointer(&timeline->open_ranges, key, range);
+}
+
+static void close_range(struct timeline *timeline, uint64_t key, int64_t time)
+{
+    struct open_range *range = map_get_pointer(&timeline->open_ranges, key);
+    if (!range)
+        return;
+    writer_end_range(timeline->recording->writer, range->id, time);
+    if (range->outer)
+        map_set_pointer(&timeline->open_ranges, key, range->outer);
+    else
+        map_remove(&timeline->open_ranges, key);
+    free(range);
+}
+
+bool timeline_take_range(struct timeline *timeline, const struct record_range *record,
+                         const char *text, size_t size)
+{
+    size_t domain_size = strlen(text) + 1;
+    if (domain_size >= size || record->action > RANGE_MARK || !is_a_time(record->time))
+        return false;
+    int64_t time = record->time - timeline->recording->start;
+    bool stacked = record->action == RANGE_PUSH || record->action == RANGE_POP;
+    uint64_t key = stacked ? hash_bytes(text, domain_size, record->tid)
+                           : hash_bytes(&record->id, sizeof record->id, 0);
+    if (record->action == RANGE_POP || record->action == RANGE_END) {
+        close_range(timeline, key, time);
+        return true;
+    }
+    struct nvtx_range range = {
+        .process = timeline->process,
+        .tid = record->tid,
+        .kind = stacked                        ? RANGE_KIND_PUSHED
+                : record->action == RANGE_MARK ? RANGE_KIND_MARK
+                                               : RANGE_KIND_STARTED,
+        .domain = text,
+        .name = text + domain_size,
+        .start = time,
+    };
+    int64_t id = writer_add_range(timeline->recording->writer, &range);
+    if (record->action != RANGE_MARK)
+        open_range(timeline, key, id);
+    return true;
+}
+
+void timeline_correlate(struct timeline *timeline, uint32_t correlation, int64_t call)
+{
+    if (!timeline->correlations)
+        timeline->correlations = allocate(CORRELATIONS * sizeof *timeline->correlations);
+    timeline->correlations[correlation % CORRELATIONS] = (struct correlation){correlation, call};
+}
+
+bool timeline_take_work(struct timeline *timeline, const struct record_work *record,
+                        const char *symbol)
+{
+    if (record->kind >= WORK_KINDS || !is_a_time(record->start) || !is_a_time(record->end))
+        return false;
+    struct recording *recording = timeline->recording;
+    struct gpu_work work = {
+        .process = timeline->process,
+        .kind = record->kind,
+        .device = record->device,
+        .stream = record->stream,
+        .bytes = record->bytes,
+        .start = record->start - recording->start,
+        .duration = record->end - record->start,
+    };
+    if (timeline->correlations) {
+        struct correlation known = timeline->correlations[record->correlation % CORRELATIONS];
+        work.call = known.number == record->correlation ? known.call : 0;
+    }
+    if (work.kind == WORK_KERNEL)
+        work.kernel =
+            recording_add_kernel(recording, hash_bytes(symbol, strlen(symbol), 0), symbol);
+    writer_add_work(recording->writer, &work);
+    return true;
+}
+
+static void free_ranges(void *innermost)
+{
+    for (struct open_range *range = innermost, *outer; range; range = outer) {
+        outer = range->outer;
+        free(range);
+    }
+}
+
+void timeline_free(struct timeline *timeline)
+{
+    map_free(&timeline->open_ranges, free_ranges);
+    free(timeline->correlations);
+}

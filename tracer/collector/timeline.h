@@ -1,0 +1,22 @@
+// What one process did besides its calls: NVTX ranges, and work on the GPU.
+#pragma once
+
+#include "tracer/collector/recording.h"
+
+// A struct with the first two fields set is an empty one.
+struct timeline {
+    struct recording *recording;
+    int64_t process;
+    struct map open_ranges; // a hash of the thread and domain, or of the id, to the innermost range
+    struct correlation *correlations;
+};
+
+// These return false if the record makes no sense.
+bool timeline_take_range(struct timeline *timeline, const struct record_range *record,
+                         const char *text, size_t size);
+bool timeline_take_work(struct timeline *timeline, const struct record_work *record,
+                        const char *symbol);
+
+// Notes the call that CUPTI's later records will name by this number.
+void timeline_correlate(struct timeline *timeline, uint32_t correlation, int64_t call);
+void timeline_free(struct timeline *timeline);
