@@ -69,10 +69,14 @@ subdir('analysis')
 subdir('replay')
 subdir('tools')
 
+# The driver evicts the tracer's code between calls, so its path must be short and in one piece.
+whole_program = cc.get_id() == 'gcc' and get_option('b_sanitize') == 'none' ? ['-flto=auto', '-ffat-lto-objects'] : []
+
 # What the injected library and the command share. It has no state, and calls no other library.
 shared_code = static_library(
   'shared',
   shared_base_sources + shared_schema_sources + protocol_sources,
+  c_args: whole_program,
   link_whole: wide_hash,
   include_directories: root,
   dependencies: xxhash,
@@ -90,7 +94,8 @@ core = static_library(
 tracer = shared_module(
   'cutrace-tracer',
   inject_sources,
-  c_args: cc.get_supported_arguments('-mprfchw'),
+  c_args: whole_program + cc.get_supported_arguments('-mprfchw', '-fno-plt'),
+  link_args: whole_program,
   link_with: shared_code,
   include_directories: root,
   dependencies: system,

@@ -5,5 +5,6 @@ base_sources = files(
   'fatal.c',
   'map.c',
   'paths.c',
+  'ranges.c',
   'text.c',
 )

@@ -1,7 +1,7 @@
 // The one map from recorded addresses and handles to this process's.
 #pragma once
 
-#include "replay/ranges.h"
+#include "base/ranges.h"
 #include "schema/api.h"
 
 // An allocation, kept after its end until another takes its addresses.

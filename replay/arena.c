@@ -2,7 +2,7 @@
 
 #include "base/driver.h"
 #include "base/numbers.h"
-#include "replay/ranges.h"
+#include "base/ranges.h"
 
 #define PAGE (2 * MIB)
 #define PLACED (KIND_BIT(OBJECT_DEVICE) | KIND_BIT(OBJECT_PINNED) | KIND_BIT(OBJECT_RESERVATION))

@@ -11,7 +11,6 @@ replay_sources = files(
   'host_data.c',
   'inspect.c',
   'modules.c',
-  'ranges.c',
   'reduce.c',
   'runtime.c',
   'search.c',

@@ -15,10 +15,11 @@ inject_sources = files(
   'inject/kernels.c',
   'inject/mapped.c',
   'inject/nvtx.c',
+  'inject/nvtx_ranges.c',
   'inject/payloads.c',
   'inject/peek.c',
   'inject/python.c',
-  'inject/ranges.c',
+  'inject/stack_memo.c',
   'inject/stacks.c',
   'inject/subscriber.c',
 )

@@ -26,9 +26,10 @@ enum {
     UNKNOWN_API = 0xffff,
 };
 
+// Processors fetch cache lines in pairs, so each counter has two to itself.
 struct ring_control {
-    _Alignas(64) atomic_uint_least64_t head; // bytes written
-    _Alignas(64) atomic_uint_least64_t tail; // bytes read
+    _Alignas(128) atomic_uint_least64_t head; // bytes written
+    _Alignas(128) atomic_uint_least64_t tail; // bytes read
 };
 
 struct channel {
@@ -36,7 +37,7 @@ struct channel {
     atomic_uint ring_count;
     atomic_bool closed; // the collector reads no more
     atomic_bool lost;   // a thread could get no ring
-    _Alignas(64) atomic_uint_least64_t stamp;
+    _Alignas(128) atomic_uint_least64_t stamp;
     struct ring_control rings[MOST_RINGS];
 };
 

@@ -25,6 +25,21 @@ static void calls(void)
     count_up((void *)DEVICE);
 }
 
+// Stacks of one depth that differ only in an outer frame.
+__attribute__((noinline)) static void set_through_helper(unsigned value)
+{
+    cuMemsetD32(DEVICE, value, 1);
+    __asm__ volatile("" ::: "memory"); // no tail call
+}
+
+static void two_callers(void)
+{
+    for (unsigned i = 0; i < count; i++) {
+        set_through_helper(0); // FIRST
+        set_through_helper(1); // SECOND
+    }
+}
+
 // Prints each number once its call has returned.
 static void announce(void)
 {
@@ -161,6 +176,7 @@ int main(int argc, char **argv)
         void (*run)(void);
     } scenarios[] = {
         {"calls", calls},
+        {"two-callers", two_callers},
         {"announce", announce},
         {"threads", threads},
         {"brief-threads", brief_threads},

@@ -60,6 +60,13 @@ def test_calls_and_files(folder):
     assert folder.sql("SELECT DISTINCT file, line FROM calls WHERE id > 1") == [("program.c", *PROGRAM.lines("COUNTS"))]
 
 
+def test_stacks_of_one_depth_stay_apart(folder):
+    folder.cutrace("record", fake(folder), "two-callers", "5000")
+    callers = "SELECT json_extract(args, '$.ui'), backtraces.line, count(*) FROM calls JOIN backtraces ON call = id "
+    callers += "WHERE backtraces.function = 'two_callers' GROUP BY 1, 2"
+    assert folder.sql(callers) == [(0, *PROGRAM.lines("FIRST"), 5000), (1, *PROGRAM.lines("SECOND"), 5000)]
+
+
 def test_ends_as_the_program_does(folder):
     fake(folder)
     assert folder.cutrace("record", "sh", "-c", "echo out; echo err >&2; exit 9", status=9).stdout == "out\n"

@@ -11,7 +11,7 @@
 #include "base/map.h"
 #include "base/numbers.h"
 #include "replay/encode.h"
-#include "replay/ranges.h"
+#include "base/ranges.h"
 #include "schema/transfer.h"
 #include "tracer/collector/decode.h"
 #include "tracer/collector/location.h"

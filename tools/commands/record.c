@@ -79,7 +79,8 @@ static int run(int argc, char **argv)
         {"all", 0, OPTION_FLAG, &options.all_calls, NULL, "keep the hot queries too"},
         {"no-data", 0, OPTION_FLAG, &options.no_data, NULL,
          "keep hashes of uploads, and not their bytes"},
-        {"gpu-times", 0, OPTION_FLAG, &options.gpu_times, NULL, "add when kernels and copies ran on the GPU"},
+        {"gpu-times", 0, OPTION_FLAG, &options.gpu_times, NULL,
+         "add when kernels and copies ran on the GPU"},
         {"max-size", 0, OPTION_SIZE, &max_size, "SIZE", "bound the trace, as in 500M"},
     };
     int first = options_parse(&record_command, specs, LENGTH(specs), argc, argv);

@@ -45,7 +45,8 @@ struct assembler *assembler_create(struct recording *recording, int64_t pid)
     assembler->lifetimes.writer = recording->writer;
     assembler->process.pid = pid;
     writer_put_process(assembler->writer, &assembler->process);
-    assembler->timeline = (struct timeline){.recording = recording, .process = assembler->process.id};
+    assembler->timeline =
+        (struct timeline){.recording = recording, .process = assembler->process.id};
     return assembler;
 }
 

@@ -10,7 +10,8 @@ struct client;
 // Takes over an accepted socket. Returns NULL if the peer is not a tracer of this user and build.
 struct client *client_accept(struct recording *recording, int socket);
 
-// Reads records in the order of their stamps, until none is left or BYTES_PER_DRAIN is reached, and returns their size.
+// Reads records in the order of their stamps, until none is left or BYTES_PER_DRAIN is reached, and
+// returns their size.
 uint64_t client_drain(struct client *client);
 
 // Whether the process has ended, or runs another program. This costs system calls.

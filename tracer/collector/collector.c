@@ -229,13 +229,20 @@ int collector_record(const struct record_options *options)
     struct collector collector = {.listener = listen_on_new_name(name, sizeof name)};
     recording_begin(&collector.recording, create_trace(options), options->max_size);
     const char *const environment[] = {
-        ENV_INJECTION, tracer,
-        ENV_NVTX_INJECTION, nvtx_tool && *nvtx_tool ? nvtx_tool : tracer,
-        ENV_COLLECTOR, name,
-        ENV_CUPTI,     cupti,
-        ENV_ALL_CALLS, options->all_calls ? "1" : NULL,
-        ENV_NO_DATA,   options->no_data ? "1" : NULL,
-        ENV_GPU_TIMES, options->gpu_times ? "1" : NULL,
+        ENV_INJECTION,
+        tracer,
+        ENV_NVTX_INJECTION,
+        nvtx_tool && *nvtx_tool ? nvtx_tool : tracer,
+        ENV_COLLECTOR,
+        name,
+        ENV_CUPTI,
+        cupti,
+        ENV_ALL_CALLS,
+        options->all_calls ? "1" : NULL,
+        ENV_NO_DATA,
+        options->no_data ? "1" : NULL,
+        ENV_GPU_TIMES,
+        options->gpu_times ? "1" : NULL,
         NULL,
     };
     program_start(&collector.program, options->command, environment);

@@ -159,6 +159,7 @@ struct lane *channel_lane(void)
     }
     current.lane = lane;
     lane->depth = 0;
+    memset(lane->stack_memo.bases, 0, sizeof lane->stack_memo.bases);
     pthread_setspecific(lane_key, lane);
     find_stack();
     char name[17] = "";
@@ -173,6 +174,13 @@ bool channel_on_stack(uint64_t address, size_t size)
     uintptr_t frame = (uintptr_t)__builtin_frame_address(0);
     return frame >= current.stack_low && address >= frame &&
            sum(address, size) <= current.stack_high;
+}
+
+const uintptr_t *channel_stack_top(void)
+{
+    uintptr_t frame = (uintptr_t)__builtin_frame_address(0);
+    bool own = frame >= current.stack_low && frame < current.stack_high;
+    return own ? (const uintptr_t *)current.stack_high : NULL;
 }
 
 static bool collector_lives(void)

@@ -2,6 +2,7 @@
 // when the collector is gone, records are no longer made.
 #pragma once
 
+#include "tracer/inject/stack_memo.h"
 #include "tracer/protocol.h"
 
 enum { KNOWN_STACKS = 1 << 14, SENT_CHUNKS = 1 << 14, KERNEL_SLOTS = 1 << 12 };
@@ -26,6 +27,7 @@ struct lane {
     unsigned depth;
     struct open_call open[MOST_NESTING];
 
+    struct stack_memo stack_memo;
     unsigned kernel_generation;
     unsigned kernel_count;
     struct kernel *kernels[KERNEL_SLOTS];
@@ -46,3 +48,6 @@ void lane_send_note(struct lane *lane, enum record_type type, uint64_t number, c
 
 // Whether a range lies in the live part of the calling thread's stack.
 bool channel_on_stack(uint64_t address, size_t size);
+
+// The end of the calling thread's stack, or NULL while the thread runs on another one.
+const uintptr_t *channel_stack_top(void);

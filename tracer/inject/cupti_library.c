@@ -46,8 +46,7 @@ bool cupti_subscribe(CUpti_CallbackFunc callback, char *problem, size_t capacity
     dl_iterate_phdr(find_loaded, &path);
     library = path ? dlopen(path, RTLD_NOW | RTLD_LOCAL) : NULL;
     enable_callback = cupti_find("cuptiEnableCallback");
-    __typeof__(cuptiEnableDomain) *enable_domain =
-        cupti_find("cuptiEnableDomain");
+    __typeof__(cuptiEnableDomain) *enable_domain = cupti_find("cuptiEnableDomain");
     if (!enable_callback || !enable_domain) {
         const char *reason = dlerror();
         snprintf(problem, capacity, "CUPTI could not be loaded (%s). Set %s to its library",

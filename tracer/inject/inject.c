@@ -1,14 +1,16 @@
 // The library that `cutrace record` puts into a program. The driver loads what
-// CUDA_INJECTION64_PATH names and calls the first of these two exports inside the first cuInit. NVTX does the same with NVTX_INJECTION64_PATH and the second.
+// CUDA_INJECTION64_PATH names and calls the first of these two exports inside the first cuInit.
+// NVTX does the same with NVTX_INJECTION64_PATH and the second.
 #include <stdlib.h>
 
 #include "tracer/inject/nvtx.h"
+#include "tracer/inject/nvtx_ranges.h"
 #include "tracer/inject/payloads.h"
-#include "tracer/inject/ranges.h"
 #include "tracer/inject/subscriber.h"
 
 __attribute__((visibility("default"))) int InitializeInjection(void);
-__attribute__((visibility("default"))) int InitializeInjectionNvtx2(const void *(*tables)(uint32_t));
+__attribute__((visibility("default"))) int
+InitializeInjectionNvtx2(const void *(*tables)(uint32_t));
 
 int InitializeInjection(void)
 {
@@ -20,7 +22,7 @@ int InitializeInjection(void)
     struct lane *lane = channel_lane();
     if (lane) {
         subscriber_start(lane, getenv(ENV_ALL_CALLS) != NULL, getenv(ENV_GPU_TIMES) != NULL);
-        ranges_start(lane);
+        nvtx_ranges_start(lane);
     }
     return 1;
 }

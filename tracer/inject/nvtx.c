@@ -3,7 +3,7 @@
 #define NVTX_NO_IMPL
 #include <nvtx3/nvToolsExt.h>
 
-#include "tracer/inject/ranges.h"
+#include "tracer/inject/nvtx_ranges.h"
 #include "tracer/inject/utf8.h"
 
 // The handle of a domain or of a registered string is its text.
@@ -37,20 +37,20 @@ static const char *name_of(const nvtxEventAttributes_t *event, text_buffer buffe
 
 static void mark(const char *domain, const char *name)
 {
-    ranges_send(RANGE_MARK, 0, domain, name);
+    nvtx_ranges_send(RANGE_MARK, 0, domain, name);
 }
 
 // Pushes and pops answer as they do with no tool attached.
 static int push(const char *domain, const char *name)
 {
-    ranges_send(RANGE_PUSH, 0, domain, name);
+    nvtx_ranges_send(RANGE_PUSH, 0, domain, name);
     return NVTX_NO_PUSH_POP_TRACKING;
 }
 
 static nvtxRangeId_t start(const char *domain, const char *name)
 {
     nvtxRangeId_t id = atomic_fetch_add(&last_id, 1) + 1;
-    ranges_send(RANGE_START, id, domain, name);
+    nvtx_ranges_send(RANGE_START, id, domain, name);
     return id;
 }
 
@@ -79,7 +79,7 @@ FORMS(nvtxRangeId_t, start, return)
 
 static int pop_in_domain(const char *domain)
 {
-    ranges_send(RANGE_POP, 0, domain, NULL);
+    nvtx_ranges_send(RANGE_POP, 0, domain, NULL);
     return NVTX_NO_PUSH_POP_TRACKING;
 }
 
@@ -90,7 +90,7 @@ static int pop(void)
 
 static void end(nvtxRangeId_t id)
 {
-    ranges_send(RANGE_END, id, NULL, NULL);
+    nvtx_ranges_send(RANGE_END, id, NULL, NULL);
 }
 
 static void end_in_domain(const char *domain, nvtxRangeId_t id)
@@ -101,13 +101,13 @@ static void end_in_domain(const char *domain, nvtxRangeId_t id)
 
 static const char *keep_wide(const wchar_t *text)
 {
-    return ranges_keep_text(narrow(text, (text_buffer){0}));
+    return nvtx_ranges_keep_text(narrow(text, (text_buffer){0}));
 }
 
 static const char *register_narrow(const char *domain, const char *text)
 {
     (void)domain;
-    return ranges_keep_text(text);
+    return nvtx_ranges_keep_text(text);
 }
 
 static const char *register_wide(const char *domain, const wchar_t *text)
@@ -140,7 +140,7 @@ static const struct hook {
     HOOK(CORE2, DomainRangePop, pop_in_domain),
     HOOK(CORE2, DomainRangeStartEx, start_in_domain),
     HOOK(CORE2, DomainRangeEnd, end_in_domain),
-    HOOK(CORE2, DomainCreateA, ranges_keep_text),
+    HOOK(CORE2, DomainCreateA, nvtx_ranges_keep_text),
     HOOK(CORE2, DomainCreateW, keep_wide),
     HOOK(CORE2, DomainRegisterStringA, register_narrow),
     HOOK(CORE2, DomainRegisterStringW, register_wide),

@@ -1,7 +1,6 @@
 #include "tracer/inject/python.h"
 
 #include <dlfcn.h>
-#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -73,6 +72,11 @@ void python_start(void)
         if (layouts[i].minor == strtol(version + 2, NULL, 10))
             layout = &layouts[i];
     }
+}
+
+bool python_is_present(void)
+{
+    return layout != NULL;
 }
 
 static intptr_t instruction_of(const char *frame, const char *code)

@@ -4,6 +4,7 @@
 // change while that thread is inside a CUDA call.
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -16,6 +17,7 @@ struct python_frame {
 
 // Looks for an interpreter in the process. With none, or an unknown one, stacks are empty.
 void python_start(void);
+bool python_is_present(void);
 
 // Innermost first.
 size_t python_stack(struct python_frame *frames, size_t capacity);

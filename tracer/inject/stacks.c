@@ -11,6 +11,9 @@
 
 enum { MOST_NATIVE_FRAMES = 64, MOST_PYTHON_FRAMES = 64, LONGEST_PYTHON_TEXT = 1024 };
 
+// Each frame costs time, and the outer ones are then a framework's dispatcher and the interpreter.
+enum { NATIVE_FRAMES_UNDER_PYTHON = 32 };
+
 static int (*unwind)(void **addresses, int capacity);
 static atomic_ullong modules_sent; // how many loads the collector knows of
 static pthread_mutex_t modules_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -77,22 +80,46 @@ static void send_stack(struct lane *lane, const struct record_stack *record, voi
     lane_send(lane, RECORD_STACK, record, sizeof *record, lane->scratch, next - lane->scratch);
 }
 
-uint64_t stacks_capture(struct lane *lane)
+static void send_if_new(struct lane *lane, const struct record_stack *record, void *const *native,
+                        const struct python_frame *python)
+{
+    uint64_t *pair = &lane->known_stacks[record->key % KNOWN_STACKS & ~(uint64_t)1];
+    if (pair[0] == record->key || pair[1] == record->key)
+        return;
+    send_stack(lane, record, native, python);
+    pair[1] = pair[0];
+    pair[0] = record->key;
+}
+
+// Not inlined, so that its lists of addresses lie below `base`.
+__attribute__((noinline)) static uint64_t unwind_stack(struct lane *lane, const uintptr_t *base,
+                                                       const void *return_address)
 {
     void *native[MOST_NATIVE_FRAMES];
     struct python_frame python[MOST_PYTHON_FRAMES];
-    int unwound = unwind ? unwind(native, MOST_NATIVE_FRAMES) : 0;
-    struct record_stack record = {.native_count = unwound > 0 ? unwound : 0,
-                                  .python_count = python_stack(python, MOST_PYTHON_FRAMES)};
+    struct record_stack record = {.python_count = python_stack(python, MOST_PYTHON_FRAMES)};
+    int most = record.python_count ? NATIVE_FRAMES_UNDER_PYTHON : MOST_NATIVE_FRAMES;
+    int unwound = unwind ? unwind(native, most) : 0;
+    record.native_count = unwound > 0 ? unwound : 0;
     record.key = hash_bytes(native, record.native_count * sizeof *native, 0);
     if (record.python_count)
         record.key ^= hash_bytes(python, record.python_count * sizeof *python, 0);
+    send_if_new(lane, &record, native, python);
 
-    uint64_t *pair = &lane->known_stacks[record.key % KNOWN_STACKS & ~(uint64_t)1];
-    if (pair[0] != record.key && pair[1] != record.key) {
-        send_stack(lane, &record, native, python);
-        pair[1] = pair[0];
-        pair[0] = record.key;
-    }
+    // One native stack can stand under many Python stacks.
+    const uintptr_t *top = python_is_present() ? NULL : channel_stack_top();
+    size_t own = 0;
+    while (own < record.native_count && native[own] != return_address)
+        own++;
+    if (top)
+        stack_memo_offer(&lane->stack_memo, base, top, native + own, record.native_count - own,
+                         record.key);
     return record.key;
+}
+
+__attribute__((noinline)) uint64_t stacks_capture(struct lane *lane)
+{
+    const uintptr_t *base = __builtin_frame_address(0);
+    uint64_t key = stack_memo_find(&lane->stack_memo, base);
+    return key ? key : unwind_stack(lane, base, __builtin_return_address(0));
 }

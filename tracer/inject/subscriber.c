@@ -47,23 +47,25 @@ static void send_entry(struct lane *lane, struct open_call *call, const CUpti_Ca
                                   .api = api ? api - api_table : UNKNOWN_API,
                                   .domain = call->domain};
     const void *parameters = data->functionParams;
+    const void *tail = parameters;
     size_t size = 0;
     if (!api && data->functionName) {
+        tail = data->functionName;
         size = strnlen(data->functionName, 256);
-        memcpy(lane->scratch, data->functionName, size);
     } else if (api && api->parameters && parameters) {
         if (api->flags & API_NAMES_FUNCTION)
             call->function = native_role(api, ROLE_FUNCTION, parameters, peek);
         const struct kernel *kernel = kernels_find(lane, call->function);
         record.kernel = kernel ? kernel->key : 0;
         size = api->parameters->size;
-        memcpy(lane->scratch, parameters, size);
-        if (api->flags & API_EXCHANGES)
+        if (api->flags & API_EXCHANGES) {
+            tail = memcpy(lane->scratch, parameters, size);
             size += capture_segments(lane->scratch + size, sizeof lane->scratch - size, api,
                                      parameters, NULL, CAPTURE_ENTRY);
+        }
     }
     record.time = clock_now();
-    lane_send(lane, RECORD_ENTER, &record, sizeof record, lane->scratch, size);
+    lane_send(lane, RECORD_ENTER, &record, sizeof record, tail, size);
 }
 
 static void on_entry(struct lane *lane, enum api_domain domain, uint32_t id,

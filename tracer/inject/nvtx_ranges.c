@@ -1,4 +1,4 @@
-#include "tracer/inject/ranges.h"
+#include "tracer/inject/nvtx_ranges.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -66,10 +66,9 @@ static void add_waiting(const struct message *message)
 {
     const struct message *last =
         waiting_count > MOST_WAITING / 2 ? &waiting[waiting_count - 1] : NULL;
-    bool closes_last = last && message->record.action == RANGE_POP &&
-                       last->record.action == RANGE_PUSH &&
-                       last->record.tid == message->record.tid &&
-                       strcmp(last->text, message->text) == 0;
+    bool closes_last =
+        last && message->record.action == RANGE_POP && last->record.action == RANGE_PUSH &&
+        last->record.tid == message->record.tid && strcmp(last->text, message->text) == 0;
     dropped |= closes_last || waiting_count == MOST_WAITING;
     if (closes_last)
         waiting_count--;
@@ -89,7 +88,7 @@ static bool hold_back(const struct message *message)
     return early;
 }
 
-void ranges_send(enum range_action action, uint64_t id, const char *domain, const char *name)
+void nvtx_ranges_send(enum range_action action, uint64_t id, const char *domain, const char *name)
 {
     int program_errno = errno;
     pthread_once(&prepared, prepare);
@@ -105,7 +104,7 @@ void ranges_send(enum range_action action, uint64_t id, const char *domain, cons
     errno = program_errno;
 }
 
-void ranges_start(struct lane *lane)
+void nvtx_ranges_start(struct lane *lane)
 {
     pthread_once(&prepared, prepare);
     take_lock();
@@ -123,7 +122,7 @@ static int compare_texts(const void *left, const void *right)
     return strcmp(left, right);
 }
 
-const char *ranges_keep_text(const char *text)
+const char *nvtx_ranges_keep_text(const char *text)
 {
     pthread_once(&prepared, prepare);
     char *copy = strndup(text ? text : "", LONGEST_RANGE_TEXT);

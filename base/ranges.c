@@ -1,4 +1,4 @@
-#include "replay/ranges.h"
+#include "base/ranges.h"
 
 #include <search.h>
 

@@ -7,10 +7,10 @@
 enum { LONGEST_RANGE_TEXT = 256 };
 
 // `id` pairs a RANGE_START with its RANGE_END. Longer text is cut.
-void ranges_send(enum range_action action, uint64_t id, const char *domain, const char *name);
+void nvtx_ranges_send(enum range_action action, uint64_t id, const char *domain, const char *name);
 
 // Sends those that waited, once the channel is open.
-void ranges_start(struct lane *lane);
+void nvtx_ranges_start(struct lane *lane);
 
 // A copy that lasts as long as the process, the same for equal texts. NULL if memory ran out.
-const char *ranges_keep_text(const char *text);
+const char *nvtx_ranges_keep_text(const char *text);
