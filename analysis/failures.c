@@ -92,13 +92,17 @@ static bool find_retry(struct trace *trace, const struct call *call, struct call
     return found;
 }
 
+bool failure_is_expected(const struct call *call)
+{
+    return call->code == CUDA_ERROR_NOT_READY || call->code == CUDA_ERROR_DEINITIALIZED ||
+           (call->api->flags & API_PROBE && !api_result_is_sticky(call->code));
+}
+
 enum verdict failure_judge(struct trace *trace, const struct call *call)
 {
-    bool sticky = api_result_is_sticky(call->code);
-    if (call->code == CUDA_ERROR_NOT_READY || call->code == CUDA_ERROR_DEINITIALIZED ||
-        (call->api->flags & API_PROBE && !sticky))
+    if (failure_is_expected(call))
         return VERDICT_ROUTINE;
-    if (sticky || call->api->flags & API_ECHO)
+    if (api_result_is_sticky(call->code) || call->api->flags & API_ECHO)
         return repeats_earlier_failure(trace, call) ? VERDICT_ROUTINE : VERDICT_UNHANDLED;
     struct call recovery;
     bool recovered = call->api->domain == DOMAIN_RUNTIME ? find_clearing(trace, call, &recovery)

@@ -18,6 +18,9 @@ struct failures {
     int64_t handled_count;
 };
 
+// Not-ready, an error at exit, or a probe's answer.
+bool failure_is_expected(const struct call *call);
+
 // For an outermost call that failed.
 enum verdict failure_judge(struct trace *trace, const struct call *call);
 

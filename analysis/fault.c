@@ -238,6 +238,21 @@ static void guess_graph_kernel(struct scene *scene, struct reach *reach)
     free(contents.items);
 }
 
+// With no suspect among the pointers, a buffer that was uploaded is the likeliest to hold a bad index.
+static void choose_buffer(struct scene *scene, const struct pointer *suspect)
+{
+    struct diagnosis *diagnosis = scene->inquiry.diagnosis;
+    const struct pointer *chosen = suspect;
+    EACH (pointer, &scene->pointers) {
+        if (!suspect && pointer->object.id && (!chosen || pointer->upload > chosen->upload))
+            chosen = pointer;
+    }
+    if (chosen && !chosen->object.id && chosen->holder >= 0)
+        chosen = &scene->pointers.items[chosen->holder];
+    diagnosis->buffer = chosen ? chosen->object.id : 0;
+    diagnosis->access_address = chosen ? chosen->value : 0;
+}
+
 static void weigh_evidence(struct scene *scene)
 {
     struct inquiry *inquiry = &scene->inquiry;
@@ -257,6 +272,7 @@ static void weigh_evidence(struct scene *scene)
     }
     EACH (pointer, &scene->pointers)
         relate(inquiry, pointer->upload, "uploaded");
+    choose_buffer(scene, suspect);
 }
 
 struct diagnosis diagnose_fault(struct trace *trace, const struct fault *fault)

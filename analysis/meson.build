@@ -1,9 +1,15 @@
 analysis_sources = files(
+  'alignment.c',
   'diagnosis.c',
+  'difference.c',
+  'distribution.c',
   'failures.c',
   'fault.c',
+  'fingerprint.c',
   'graphs.c',
   'inquiry.c',
+  'memory_use.c',
+  'naming.c',
   'reach.c',
   'rules_address.c',
   'rules_allocation.c',
@@ -19,4 +25,7 @@ analysis_sources = files(
   'rules_transfer.c',
   'rules_virtual_memory.c',
   'slice.c',
+  'statistics.c',
+  'story.c',
+  'traits.c',
 )

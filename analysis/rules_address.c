@@ -15,6 +15,7 @@ void relate_memory(struct diagnosis *diagnosis, struct trace *trace, const struc
         [OBJECT_RESERVATION] = {"reserved", "freed"},
     };
     const char *const *role = roles[object->kind];
+    diagnosis->buffer = diagnosis->buffer ? diagnosis->buffer : object->id;
     if (!object_is_live(object, at))
         diagnosis_relate(diagnosis, trace, object->destroyed, role[1] ? role[1] : "freed");
     diagnosis_relate(diagnosis, trace, object->created, role[0] ? role[0] : "allocated");

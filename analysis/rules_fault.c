@@ -9,6 +9,7 @@ enum { CALLS_SEARCHED = 200000 };
 
 struct suspects {
     size_t count;
+    int64_t earliest;
     call_list distinct; // the latest launch of each kernel from each line
 };
 
@@ -37,6 +38,7 @@ static void note_launch(struct trace *trace, const struct call *call,
         graph_capturing(trace, call))
         return;
     suspects->count++;
+    suspects->earliest = call->id;
     EACH (known, &suspects->distinct) {
         if (known->kernel == call->kernel &&
             trace_location(trace, known) == trace_location(trace, call))
@@ -79,6 +81,7 @@ static void list_suspects(struct inquiry *inquiry, const struct suspects *suspec
 {
     conclude(inquiry, "fault-suspects",
              "A kernel faulted earlier, and this call only reports it: faults are asynchronous.");
+    inquiry->diagnosis->first_suspect = suspects->earliest;
     if (suspects->count)
         text_add(&inquiry->diagnosis->message,
                  " The suspects are the %zu launches not known to have finished.", suspects->count);

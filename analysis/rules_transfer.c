@@ -14,6 +14,12 @@ static const char *preposition(const struct transfer *transfer, const struct tra
     return side == &transfer->src ? "from" : transfer->src.path ? "to" : "in";
 }
 
+static void note_access(struct inquiry *inquiry, uint64_t address, const struct transfer_side *side)
+{
+    inquiry->diagnosis->access_address = address;
+    inquiry->diagnosis->access_size = region_span(&side->region);
+}
+
 // "It reads 8 bytes at offset 4 from ", for the caller to finish.
 static void describe_access(struct inquiry *inquiry, const char *kind,
                             const struct transfer *transfer, const struct transfer_side *side,
@@ -41,6 +47,8 @@ static bool check_symbol(struct inquiry *inquiry, const struct transfer *transfe
     if (needed <= global.size)
         return false;
     describe_access(inquiry, "symbol-too-small", transfer, side, side->x);
+    inquiry->diagnosis->buffer = global.id;
+    note_access(inquiry, sum(global.value, side->x), side);
     text_add(&inquiry->diagnosis->message, "the symbol %s, which has %" PRIu64 " bytes.",
              global.name, global.size);
     return advise(
@@ -178,6 +186,7 @@ static bool check_swapped(struct inquiry *inquiry, const struct transfer *transf
              "The copy is %s, but %s is device memory and %s is host memory: they look swapped.",
              transfer_direction(transfer), host->path, device->path);
     trace_memory(inquiry->trace, &inquiry->inner.call, host->base, &object);
+    note_access(inquiry, host->region.address, host);
     relate_memory(inquiry->diagnosis, inquiry->trace, &object, inquiry->inner.call.id);
     return advise(inquiry,
                   "put the destination first and the source second, or correct the direction");
@@ -193,8 +202,11 @@ static bool check_linear(struct inquiry *inquiry, const struct transfer *transfe
     if (may_be_pageable && (!known || (object.kind == OBJECT_REGISTERED &&
                                        !object_is_live(&object, inquiry->inner.call.id))))
         return false;
-    return check_device_address(inquiry, side->path, side->base, &object) ||
+    bool found = check_device_address(inquiry, side->path, side->base, &object) ||
            check_bounds(inquiry, transfer, side, &object);
+    if (found)
+        note_access(inquiry, side->region.address, side);
+    return found;
 }
 
 static bool check_pitch(struct inquiry *inquiry, const struct transfer *transfer,

@@ -43,6 +43,7 @@ schema_sources = files(
   'trace_objects.c',
   'trace_payloads.c',
   'trace_subset.c',
+  'trace_timeline.c',
   'value.c',
   'value_format.c',
   'writer.c',

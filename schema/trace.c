@@ -32,13 +32,33 @@ string_list trace_collect_text(struct trace *trace, sqlite3_stmt *query)
     return texts;
 }
 
+struct cursor *cursor_open(struct trace *trace, sqlite3_stmt *query)
+{
+    struct cursor *cursor = allocate(sizeof *cursor);
+    *cursor = (struct cursor){trace, query};
+    return cursor;
+}
+
+sqlite3_stmt *cursor_step(struct cursor *cursor)
+{
+    if (!database_next(&cursor->trace->database, cursor->query))
+        cursor->query = NULL;
+    return cursor->query;
+}
+
+void cursor_close(struct cursor *cursor)
+{
+    database_finish(&cursor->trace->database, cursor->query);
+    free(cursor);
+}
+
 void trace_damaged(const struct trace *trace, const char *what, int64_t id)
 {
     die(STATUS_BAD_INPUT, "%s is damaged: %s %" PRId64 ". Copy it again, or record a new one",
         trace_path(trace), what, id);
 }
 
-static void check_format(struct database *database)
+static int64_t check_format(struct database *database)
 {
     if (database_run(database, "PRAGMA application_id", NULL, 0) != TRACE_APPLICATION_ID)
         die(STATUS_BAD_INPUT, "%s is not a cutrace trace. Make one with 'cutrace record PROGRAM'",
@@ -48,6 +68,7 @@ static void check_format(struct database *database)
         die(STATUS_BAD_INPUT,
             "%s has format version %" PRId64 ", and this cutrace reads up to %d. Upgrade cutrace",
             database->path, version, TRACE_FORMAT_VERSION);
+    return version;
 }
 
 // A variant from a newer toolkit is still explained like the variants that this build knows.
@@ -125,31 +146,35 @@ struct trace *trace_open(const char *path)
 {
     struct trace *trace = allocate(sizeof *trace);
     database_open(&trace->database, path);
-    check_format(&trace->database);
+    trace->version = check_format(&trace->database);
     load_apis(trace);
     load_processes(trace);
     load_devices(trace);
     return trace;
 }
 
-static void delete_value(void *value)
+// Freeing them in the map's order would take longer than parsing them did.
+static void forget_arguments(struct trace *trace)
 {
-    cJSON_Delete(value);
+    EACH (arguments, &trace->parsed)
+        cJSON_Delete(*arguments);
+    trace->parsed.count = 0;
+    trace->argument_bytes = 0;
+    map_free(&trace->arguments, NULL);
 }
 
 void trace_trim(struct trace *trace)
 {
     // Parsed JSON takes about ten times its text.
-    if (trace->argument_bytes < 4 << 20)
-        return;
-    map_free(&trace->arguments, delete_value);
-    trace->argument_bytes = 0;
+    if (trace->argument_bytes >= 2 << 20)
+        forget_arguments(trace);
 }
 
 void trace_close(struct trace *trace)
 {
     database_close(&trace->database);
-    map_free(&trace->arguments, delete_value);
+    forget_arguments(trace);
+    free(trace->parsed.items);
     struct map *maps[] = {&trace->apis,      &trace->threads, &trace->kernels, &trace->frames,
                           &trace->locations, &trace->strings, &trace->altered};
     for (size_t i = 0; i < LENGTH(maps); i++)

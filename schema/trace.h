@@ -95,6 +95,10 @@ id_list trace_waits(struct trace *trace, int64_t before);
 
 bool trace_object(struct trace *trace, int64_t id, struct object *object);
 
+// All objects of a process (0 for any), in the order of their creation.
+struct cursor *trace_select_objects(struct trace *trace, int64_t process);
+bool cursor_next_object(struct cursor *cursor, struct object *object);
+
 // The module that a function or a global was taken from, however indirectly.
 struct object trace_root_owner(struct trace *trace, struct object object);
 
@@ -125,6 +129,30 @@ bool spans_hold(const span_list *spans, uint64_t address);
 
 bool object_is_live(const struct object *object, int64_t call);
 bool object_holds(const struct object *object, uint64_t address);
+
+// The timeline of a process, or of all for 0
+
+// When the recording ended, or else its last call. Always above 0.
+int64_t trace_end_time(struct trace *trace);
+
+// A range's text lasts until the cursor's next step.
+struct cursor *trace_select_ranges(struct trace *trace, int64_t process);
+bool cursor_next_range(struct cursor *cursor, struct nvtx_range *range);
+
+// Stream by stream, and in each by time.
+struct cursor *trace_select_work(struct trace *trace, int64_t process);
+bool cursor_next_work(struct cursor *cursor, struct gpu_work *work);
+
+struct memory_change {
+    int64_t time;
+    int64_t call; // an outermost one
+    int64_t process;
+    bool allocated;
+    enum object_kind kind;
+    uint64_t size;
+};
+struct cursor *trace_select_memory_changes(struct trace *trace, int64_t process);
+bool cursor_next_memory_change(struct cursor *cursor, struct memory_change *change);
 
 // Payloads
 

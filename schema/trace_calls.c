@@ -10,11 +10,6 @@
     "start, duration FROM call_log "
 #define LARGEST_ID ((int64_t)1 << 48)
 
-struct cursor {
-    struct trace *trace;
-    sqlite3_stmt *query;
-};
-
 static void read_call(struct trace *trace, sqlite3_stmt *query, struct call *call)
 {
     *call = (struct call){
@@ -111,31 +106,21 @@ struct cursor *trace_select(struct trace *trace, struct call_filter filter)
     add_api_condition(&sql, trace, &filter);
     text_add(&sql, " ORDER BY id %s", filter.backward ? "DESC" : "ASC");
 
-    struct cursor *cursor = allocate(sizeof *cursor);
-    cursor->trace = trace;
-    cursor->query = database_query(
+    sqlite3_stmt *query = database_query(
         &trace->database, sql.data,
         SQL_VALUES(sql_integer(filter.first), sql_integer(filter.last ? filter.last : INT64_MAX),
                    sql_integer(filter.process), sql_integer(filter.thread),
                    sql_text(filter.kernels)));
     text_free(&sql);
-    return cursor;
+    return cursor_open(trace, query);
 }
 
 bool cursor_next(struct cursor *cursor, struct call *call)
 {
-    if (!database_next(&cursor->trace->database, cursor->query)) {
-        cursor->query = NULL;
-        return false;
-    }
-    read_call(cursor->trace, cursor->query, call);
-    return true;
-}
-
-void cursor_close(struct cursor *cursor)
-{
-    database_finish(&cursor->trace->database, cursor->query);
-    free(cursor);
+    sqlite3_stmt *query = cursor_step(cursor);
+    if (query)
+        read_call(cursor->trace, query, call);
+    return query != NULL;
 }
 
 bool trace_find(struct trace *trace, struct call_filter filter, struct call *call)
@@ -188,6 +173,7 @@ const cJSON *trace_arguments(struct trace *trace, const struct call *call)
     if (!cJSON_IsObject(arguments))
         trace_damaged(trace, "unreadable arguments in call", call->id);
     map_set_pointer(&trace->arguments, call->arguments, arguments);
+    PUSH(&trace->parsed, arguments);
     return arguments;
 }
 

@@ -40,6 +40,21 @@ bool trace_object(struct trace *trace, int64_t id, struct object *object)
     return find_object(trace, object, SELECT_OBJECTS "WHERE id = ?", SQL_VALUES(sql_integer(id)));
 }
 
+struct cursor *trace_select_objects(struct trace *trace, int64_t process)
+{
+    return cursor_open(trace, database_query(&trace->database,
+                                             SELECT_OBJECTS "WHERE NOT ?1 OR process = ?1 ORDER BY created, id",
+                                             SQL_VALUES(sql_integer(process))));
+}
+
+bool cursor_next_object(struct cursor *cursor, struct object *object)
+{
+    sqlite3_stmt *query = cursor_step(cursor);
+    if (query)
+        *object = read_object(cursor->trace, query);
+    return query != NULL;
+}
+
 struct object trace_root_owner(struct trace *trace, struct object object)
 {
     while (object.owner < object.id && trace_object(trace, object.owner, &object))

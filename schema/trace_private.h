@@ -8,11 +8,13 @@
 
 struct trace {
     struct database database;
+    int64_t version; // of the format
     process_list processes;
     device_list devices;
     struct map apis;      // by id
     struct map threads;   // by id
     struct map arguments; // by id, until the next trim
+    VECTOR(cJSON *) parsed; // the same, in the order of their allocation
     size_t argument_bytes;
     struct map kernels;   // by id
     struct map frames;    // by id
@@ -23,6 +25,16 @@ struct trace {
     ZSTD_DCtx *decompressor;
     char *chunk;
 };
+
+struct cursor {
+    struct trace *trace;
+    sqlite3_stmt *query; // NULL past the last row
+};
+
+struct cursor *cursor_open(struct trace *trace, sqlite3_stmt *query);
+
+// Returns the query at its next row, or NULL.
+sqlite3_stmt *cursor_step(struct cursor *cursor);
 
 // Copies that live as long as the trace.
 const char *trace_keep_text(struct trace *trace, const char *text);

@@ -89,9 +89,11 @@ static void tidy(cJSON *value)
 
 cJSON *value_parse(const char *json)
 {
-    for (const char *at = json; *at; at += utf8_length(at)) {
-        if (!utf8_length(at))
+    for (const char *at = json; *at;) {
+        size_t length = (unsigned char)*at < 0x80 ? 1 : utf8_length(at);
+        if (!length)
             return NULL;
+        at += length;
     }
     cJSON *value = cJSON_Parse(json);
     if (value)

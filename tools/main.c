@@ -5,7 +5,7 @@
 
 static const struct command *const commands[] = {
     &record_command, &explain_command, &dump_command,   &info_command,
-    &replay_command, &bisect_command,  &reduce_command, &export_command,
+    &replay_command, &bisect_command,  &reduce_command, &diff_command, &export_command,
 };
 
 static void print_usage(FILE *stream)

@@ -78,7 +78,7 @@ static int run(int argc, char **argv)
     int first = options_parse(&info_command, specs, LENGTH(specs), argc, argv);
     struct trace *trace = command_open_trace(&info_command, argc - first, argv + first);
     if (json)
-        json_print(json_summary(trace));
+        json_print(json_info(trace));
     else
         print_info(trace);
     trace_close(trace);

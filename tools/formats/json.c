@@ -1,10 +1,21 @@
 #include "tools/formats/json.h"
 
+#include <inttypes.h>
+
+#include "analysis/fingerprint.h"
 #include "replay/blockers.h"
+#include "schema/transfer.h"
 
 static cJSON *text_or_null(const char *text)
 {
     return value_from_text(text && *text ? text : NULL);
+}
+
+cJSON *json_append_object(cJSON *list)
+{
+    cJSON *object = cJSON_CreateObject();
+    cJSON_AddItemToArray(list, object);
+    return object;
 }
 
 static cJSON *json_location(const struct frame *frame)
@@ -49,6 +60,26 @@ cJSON *json_full_call(struct trace *trace, const struct call *call)
     return object;
 }
 
+cJSON *json_row(struct trace *trace, const struct call *call)
+{
+    cJSON *object = json_full_call(trace, call);
+    const struct frame *location = trace_location(trace, call);
+    value_add(object, "file", value_from_text(location ? path_base(location->path) : NULL));
+    value_add(object, "line", location ? value_from_signed(location->line) : cJSON_CreateNull());
+    value_add(object, "function", text_or_null(location ? location->function : NULL));
+    struct roles roles;
+    struct transfer transfer;
+    bool moves = call->api->kind == KIND_COPY || call->api->kind == KIND_MEMSET;
+    if (moves) {
+        trace_roles(trace, call, &roles);
+        moves = transfer_describe(&transfer, &roles);
+    }
+    value_add(object, "direction", value_from_text(moves ? transfer_direction(&transfer) : NULL));
+    value_add(object, "bytes",
+              moves ? value_from_unsigned(region_bytes(&transfer.dst.region)) : cJSON_CreateNull());
+    return object;
+}
+
 void json_add_explanation(cJSON *object, struct trace *trace, const struct diagnosis *diagnosis)
 {
     value_add(object, "kind", value_from_text(diagnosis->kind));
@@ -65,6 +96,10 @@ void json_add_explanation(cJSON *object, struct trace *trace, const struct diagn
         cJSON_AddItemToArray(details, value_from_text(*detail));
     value_add(object, "driver", text_or_null(diagnosis->driver.data));
     value_add(object, "fix", text_or_null(diagnosis->fix.data));
+    char fingerprint[17] = "";
+    if (diagnosis->kind)
+        snprintf(fingerprint, sizeof fingerprint, "%016" PRIx64, fingerprint_of(trace, diagnosis));
+    value_add(object, "fingerprint", text_or_null(fingerprint));
 }
 
 cJSON *json_diagnosis(struct trace *trace, const struct diagnosis *diagnosis)
@@ -101,10 +136,9 @@ static cJSON *json_process(struct trace *trace, const struct process *process)
     EACH (device, trace_devices(trace)) {
         if (device->process != process->id)
             continue;
-        cJSON *entry = cJSON_CreateObject();
+        cJSON *entry = json_append_object(devices);
         value_add(entry, "name", value_from_text(device->name));
         value_add(entry, "memory", value_from_unsigned(device->memory));
-        cJSON_AddItemToArray(devices, entry);
     }
     return object;
 }
@@ -115,7 +149,7 @@ static cJSON *number_or_null(struct trace *trace, const char *key)
                                    : cJSON_CreateNull();
 }
 
-cJSON *json_summary(struct trace *trace)
+cJSON *json_info(struct trace *trace)
 {
     struct trace_totals totals = trace_totals(trace);
     cJSON *blockers = json_blockers(trace, 0, 0);

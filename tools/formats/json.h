@@ -9,6 +9,9 @@ cJSON *json_call(struct trace *trace, const struct call *call);
 // The same with the thread, the times and the arguments.
 cJSON *json_full_call(struct trace *trace, const struct call *call);
 
+// The same with its line and a copy's size as plain keys, for a table.
+cJSON *json_row(struct trace *trace, const struct call *call);
+
 // Adds kind, message, related and the rest of an explanation to an object.
 void json_add_explanation(cJSON *object, struct trace *trace, const struct diagnosis *diagnosis);
 
@@ -16,8 +19,11 @@ void json_add_explanation(cJSON *object, struct trace *trace, const struct diagn
 cJSON *json_diagnosis(struct trace *trace, const struct diagnosis *diagnosis);
 
 // What `info` shows.
-cJSON *json_summary(struct trace *trace);
+cJSON *json_info(struct trace *trace);
 cJSON *json_blockers(struct trace *trace, int64_t process, int64_t until);
+
+// Adds an empty object to a list, which owns it.
+cJSON *json_append_object(cJSON *list);
 
 // Writes a value with no line break after it, and deletes it.
 void json_write(FILE *stream, cJSON *value);

@@ -26,8 +26,7 @@ void plain_add_call(struct text *text, struct trace *trace, const struct call *c
     text_add(text, ")");
 }
 
-// A reader knows a call by its kernel, or by its sizes and flags. Addresses and outputs say little.
-static void add_brief_call(struct text *text, struct trace *trace, const struct call *call)
+void plain_add_brief_call(struct text *text, struct trace *trace, const struct call *call)
 {
     const struct api_type *type = call->api->parameters;
     text_add(text, "%s(", call->api->name);
@@ -65,33 +64,41 @@ static void print_label(FILE *stream, const char *label)
             label, colour ? "\033[0m" : "");
 }
 
-static void print_heading(FILE *stream, struct trace *trace, const struct call *call,
-                          const char *label)
+void plain_add_heading(struct text *text, struct trace *trace, const struct call *call)
 {
-    struct text line = {0};
     const char *error = api_result_name(call->api->domain, call->code);
     bool guilty = api_result_is_sticky(call->code) &&
                   (call->api->kind == KIND_LAUNCH || call->api->kind == KIND_GRAPH_LAUNCH);
     if (!call->returned)
-        text_add(&line, "%s never returned", call->api->name);
+        text_add(text, "%s never returned", call->api->name);
     else
-        text_add(&line, "%s %s %s", call->api->name, guilty ? "faulted with" : "returned", error);
-    text_add(&line, " (call %" PRId64, call->id);
+        text_add(text, "%s %s %s", call->api->name, guilty ? "faulted with" : "returned", error);
+    text_add(text, " (call %" PRId64, call->id);
     if (trace_processes(trace)->count > 1)
-        text_add(&line, ", process %" PRId64, call->process);
-    text_add(&line, ")");
+        text_add(text, ", process %" PRId64, call->process);
+    text_add(text, ")");
+}
+
+void plain_add_place(struct text *text, struct trace *trace, const struct call *call)
+{
+    const struct frame *location = trace_location(trace, call);
+    text_add(text, "at ");
+    if (location)
+        plain_add_frame(text, location);
+    else
+        text_add(text, "an unknown line; build the program with -g, or see 'cutrace dump --stacks'");
+}
+
+static void print_heading(FILE *stream, struct trace *trace, const struct call *call,
+                          const char *label)
+{
+    struct text line = {0};
+    plain_add_heading(&line, trace, call);
     print_label(stream, label);
     text_print_line(&line, stream);
-
-    const struct frame *location = trace_location(trace, call);
     text_clear(&line);
-    text_add(&line, "  at ");
-    if (location)
-        plain_add_frame(&line, location);
-    else
-        text_add(&line,
-                 "an unknown line; build the program with -g, or see 'cutrace dump --stacks'");
-    text_print_line(&line, stream);
+    plain_add_place(&line, trace, call);
+    print_line(stream, "  %s", line.data);
     text_free(&line);
 }
 
@@ -99,7 +106,7 @@ static void print_related(FILE *stream, struct trace *trace, const struct relate
 {
     struct text line = {0};
     text_add(&line, "  %s by call %" PRId64 ", ", related->role, related->call.id);
-    add_brief_call(&line, trace, &related->call);
+    plain_add_brief_call(&line, trace, &related->call);
     const struct frame *location = trace_location(trace, &related->call);
     if (location)
         text_add(&line, ", at %s:%d", path_base(location->path), location->line);

@@ -6,6 +6,13 @@
 // "cuMemAlloc(dptr=0x7f00, bytesize=4)", with values cut after `limit` items unless that is 0.
 void plain_add_call(struct text *text, struct trace *trace, const struct call *call, size_t limit);
 
+// With its kernel, or else its sizes and flags alone. Addresses and outputs say little.
+void plain_add_brief_call(struct text *text, struct trace *trace, const struct call *call);
+
+// The first two lines of an explanation: "cuMemFree returned … (call 9)" and "at main, add.cu:57".
+void plain_add_heading(struct text *text, struct trace *trace, const struct call *call);
+void plain_add_place(struct text *text, struct trace *trace, const struct call *call);
+
 // "main, add.cu:57", or as much of that as is known.
 void plain_add_frame(struct text *text, const struct frame *frame);
 

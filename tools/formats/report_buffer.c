@@ -1,0 +1,140 @@
+// The report's picture of a buffer: a row for each call, with its range against the bounds.
+#include <inttypes.h>
+
+#include "analysis/story.h"
+#include "base/numbers.h"
+#include "tools/formats/html.h"
+#include "tools/formats/report.h"
+
+enum { LEFT = 400, WIDTH = 520, TOP = 44, ROW = 44, BAR = 14, LONGEST_NAME = 30 };
+
+// The buffer and what lies past it each get a visible share, however their sizes compare.
+struct axis {
+    uint64_t size, end;
+    double bound; // the x of the buffer's end
+    bool distorted;
+};
+
+static struct axis choose_axis(const struct story *story)
+{
+    struct axis axis = {.size = larger(story->buffer.size, 1)};
+    axis.end = axis.size;
+    EACH (episode, &story->episodes)
+        axis.end = larger(axis.end, sum(episode->offset, larger(episode->size, 1)));
+    double share = (double)axis.size / (double)axis.end;
+    double shown = axis.end == axis.size ? 1 : share < 0.25 ? 0.25 : share > 0.8 ? 0.8 : share;
+    axis.distorted = shown != share;
+    axis.bound = LEFT + WIDTH * shown;
+    return axis;
+}
+
+static double x_of(const struct axis *axis, uint64_t offset)
+{
+    if (offset <= axis->size)
+        return LEFT + (axis->bound - LEFT) * (double)offset / (double)axis->size;
+    return axis->bound + (LEFT + WIDTH - axis->bound) * (double)(offset - axis->size) /
+                             (double)(axis->end - axis->size);
+}
+
+static void draw_bar(FILE *stream, const char *style, double left, double right, int y)
+{
+    fprintf(stream, "<rect class=%s x=%.1f y=%d width=%.1f height=%d rx=2 />", style, left, y,
+            right - left > 3 ? right - left : 3, BAR);
+}
+
+static void draw_range(FILE *stream, const struct axis *axis, const struct episode *episode, int y)
+{
+    static const char *const styles[] = {"allocated", "written", "read",
+                                         "passed",    "freed",   "failing"};
+    const char *style = styles[episode->kind];
+    double left = x_of(axis, episode->offset);
+    uint64_t end = sum(episode->offset, episode->size);
+    if (!episode->size) {
+        fprintf(stream, "<path class=%s d='M%.1f %d l11 7 l-11 7z' />", style, left, y);
+        return;
+    }
+    if (episode->offset < axis->size)
+        draw_bar(stream, style, left, x_of(axis, smaller(end, axis->size)), y);
+    if (end > axis->size)
+        draw_bar(stream, "outside", x_of(axis, larger(episode->offset, axis->size)),
+                 x_of(axis, end), y);
+}
+
+static void describe_range(FILE *stream, const struct axis *axis, const struct episode *episode)
+{
+    uint64_t end = sum(episode->offset, episode->size);
+    if (episode->size)
+        html_text(stream, "%" PRIu64 " byte%s", episode->size, plural(episode->size));
+    else
+        html_text(stream, "a pointer to %s", episode->offset ? "" : "the start");
+    if (episode->offset)
+        html_text(stream, "%soffset %" PRIu64, episode->size ? " at " : "", episode->offset);
+    if (end > axis->size)
+        html_text(stream, ", %" PRIu64 " past the end", end - axis->size);
+}
+
+static void draw_episode(const struct report *report, const struct axis *axis,
+                         const struct episode *episode, int y)
+{
+    static const char *const verbs[] = {"allocated by", "written by", "read by",
+                                        "passed to",    "freed by",   "fails:"};
+    FILE *stream = report->stream;
+    const struct call *call = &episode->call;
+    const char *name = call->kernel ? trace_kernel_name(report->trace, call->kernel) : call->api->name;
+    int length = function_name_length(name);
+    fprintf(stream, "<g><text class=%s x=0 y=%d>", episode->kind == EPISODE_FAILED ? "bad" : "label",
+            y + 12);
+    html_text(stream, "%s %.*s%s", verbs[episode->kind], (int)smaller(length, LONGEST_NAME), name,
+              length > LONGEST_NAME ? "…" : "");
+    if (episode->times > 1)
+        html_text(stream, " × %" PRIu64, episode->times);
+    fprintf(stream, "</text><text class=note x=0 y=%d>call %" PRId64 "%s", y + 28, call->id,
+            trace_location(report->trace, call) ? ", " : "");
+    html_location(stream, report->trace, call);
+    fprintf(stream, "</text><text class=note x=%d y=%d>", LEFT + 6, y + 28);
+    describe_range(stream, axis, episode);
+    fputs("</text>", stream);
+    draw_range(stream, axis, episode, y);
+    fputs("</g>\n", stream);
+}
+
+static void draw_bounds(FILE *stream, const struct story *story, const struct axis *axis)
+{
+    size_t live_rows = 0;
+    while (live_rows < story->episodes.count &&
+           story->episodes.items[live_rows++].kind != EPISODE_FREED)
+        continue;
+    int top = TOP - 12;
+    fprintf(stream, "<rect class=life x=%d y=%d width=%.1f height=%zu />", LEFT, top,
+            axis->bound - LEFT, live_rows * ROW + 4);
+    fprintf(stream, "<path class=bound d='M%d %d v%zu M%.1f %d v%zu' />", LEFT, top - 6,
+            story->episodes.count * ROW + 10, axis->bound, top - 6,
+            story->episodes.count * ROW + 10);
+    fprintf(stream, "<text class=note x=%d y=20 text-anchor=middle>0</text>", LEFT);
+    fprintf(stream, "<text class=note x=%.1f y=20 text-anchor=%s>end: %" PRIu64 "</text>\n",
+            axis->bound, axis->end == axis->size ? "end" : "middle", story->buffer.size);
+}
+
+void report_write_buffer(const struct report *report)
+{
+    FILE *stream = report->stream;
+    struct story story = story_tell(report->trace, report->diagnosis);
+    if (!story.buffer.id)
+        return;
+    struct axis axis = choose_axis(&story);
+    fputs("<section id=buffer>", stream);
+    html_element(stream, "h2", "The buffer: %s%s%s of %s at 0x%" PRIx64, story.buffer.name,
+                 *story.buffer.name ? ", " : "", amount_of_bytes(story.buffer.size).text,
+                 object_kind_name(story.buffer.kind), story.buffer.value);
+    fprintf(stream, "<svg viewBox='0 0 %d %zu' role=img aria-label='What each call did to it'>",
+            LEFT + WIDTH + 14, TOP + story.episodes.count * ROW);
+    draw_bounds(stream, &story, &axis);
+    for (size_t i = 0; i < story.episodes.count; i++)
+        draw_episode(report, &axis, &story.episodes.items[i], TOP + (int)i * ROW);
+    fputs("</svg>", stream);
+    html_element(stream, "p class=quiet", "Time runs down, and the shaded area is its life.%s%s",
+                 axis.distorted ? " The part past its end has another scale." : "",
+                 story.shortened ? " Earlier uses are left out." : "");
+    fputs("</section>\n", stream);
+    free(story.episodes.items);
+}
