@@ -9,12 +9,20 @@ project(
 
 cc = meson.get_compiler('c')
 fs = import('fs')
+python = import('python').find_installation(get_option('python'), modules: ['pycparser'])
+
+# The command finds its tracer by a relative path, so an installation can be moved.
 private_libdir = get_option('libdir') / 'cutrace'
+path_to_tracer = run_command(
+  python, '-c', 'import os, sys; print(os.path.relpath(*sys.argv[1:]))',
+  get_option('prefix') / private_libdir, get_option('prefix') / get_option('bindir'),
+  check: true,
+).stdout().strip()
 
 add_project_arguments(
   '-D_GNU_SOURCE',
   '-DCUTRACE_VERSION="@0@"'.format(meson.project_version()),
-  '-DPRIVATE_LIBRARY_FOLDER="../@0@"'.format(private_libdir),
+  '-DPRIVATE_LIBRARY_FOLDER="@0@"'.format(path_to_tracer),
   '-fvisibility=hidden',
   '-Wshadow',
   '-Wmissing-prototypes',
@@ -50,7 +58,6 @@ if cc.get_define('CUDA_VERSION', prefix: '#include <cuda.h>', args: cuda_flags).
 endif
 add_project_arguments(cuda_flags, language: 'c')
 
-python = import('python').find_installation(get_option('python'), modules: ['pycparser'])
 root = include_directories('.')
 system = [dependency('threads'), cc.find_library('dl'), cc.find_library('m')]
 xxhash = dependency('libxxhash').partial_dependency(includes: true, compile_args: true)
@@ -111,6 +118,19 @@ cutrace = executable(
   dependencies: libraries,
   install: true,
 )
+
+custom_target(
+  input: [cutrace, 'tools/install/cutrace.1.in'],
+  output: 'cutrace.1',
+  command: [python, files('tools/install/manual.py'), '@INPUT@', '@OUTPUT@'],
+  install: true,
+  install_dir: get_option('mandir') / 'man1',
+)
+shared = get_option('datadir')
+install_data('tools/install/cutrace.bash', rename: 'cutrace', install_dir: shared / 'bash-completion/completions')
+install_data('schema/json-1.schema.json', 'schema/trace.sql', install_dir: shared / 'cutrace')
+install_data('README.md', 'LICENSE', 'NOTICE', install_dir: shared / 'doc/cutrace')
+install_subdir('docs', install_dir: shared / 'doc/cutrace')
 
 if get_option('tests')
   subdir('tests')

@@ -187,9 +187,10 @@ static int64_t locate_pair(struct run runs[2], struct parting *parting)
         return -1;
     struct strand *partner = found[first].strand->partner;
     parting->calls[first] = found[first].call;
-    parting->calls[!first] = !partner                          ? 0
-                             : found[!first].strand == partner ? found[!first].call
-                                                               : locate(&runs[!first], partner).call;
+    parting->calls[!first] = !partner ? 0
+                             : found[!first].strand == partner
+                                 ? found[!first].call
+                                 : locate(&runs[!first], partner).call;
     return found[first].before;
 }
 

@@ -118,8 +118,9 @@ static void add_first_byte(struct text *message, struct side sides[2], const str
                                       size);
         size_t byte = first_unequal_byte(sides, chunks, size);
         if (byte < size) {
-            text_add(message, ", first at byte %" PRIu64 ": 0x%02x in A, 0x%02x in B", offset + byte,
-                     ((unsigned char *)chunks[0])[byte], ((unsigned char *)chunks[1])[byte]);
+            text_add(message, ", first at byte %" PRIu64 ": 0x%02x in A, 0x%02x in B",
+                     offset + byte, ((unsigned char *)chunks[0])[byte],
+                     ((unsigned char *)chunks[1])[byte]);
             break;
         }
     }
@@ -204,9 +205,9 @@ struct difference difference_describe(struct trace *traces[2], const struct alig
         return difference;
     }
     for (int i = 0; i < 2; i++) {
-        sides[i].traits = (struct traits){traces[i], traces[!i],
-                                          naming_begin(traces[i], alignment->by_thread), keep,
-                                          .context = &sides[i]};
+        sides[i].traits =
+            (struct traits){traces[i], traces[!i], naming_begin(traces[i], alignment->by_thread),
+                            keep, .context = &sides[i]};
         gather(&sides[i]);
     }
     const struct kept *pair[2];

@@ -238,7 +238,8 @@ static void guess_graph_kernel(struct scene *scene, struct reach *reach)
     free(contents.items);
 }
 
-// With no suspect among the pointers, a buffer that was uploaded is the likeliest to hold a bad index.
+// With no suspect among the pointers, a buffer that was uploaded is the likeliest to hold a bad
+// index.
 static void choose_buffer(struct scene *scene, const struct pointer *suspect)
 {
     struct diagnosis *diagnosis = scene->inquiry.diagnosis;

@@ -5,7 +5,7 @@
 
 static bool differs_between_machines(const char *module)
 {
-    static const char *const patterns[] = {"libcuda.so*", "libc.so*", "libc-*", "ld-*",
+    static const char *const patterns[] = {"libcuda.so*", "libc.so*",    "libc-*",     "ld-*",
                                            "libstdc++*",  "libpthread*", "libpython*", "python*"};
     for (size_t i = 0; i < LENGTH(patterns); i++) {
         if (fnmatch(patterns[i], module, 0) == 0)

@@ -33,7 +33,7 @@ struct naming {
     struct object next; // its id is 0 past the last
     struct cursor *records;
     struct call next_record; // of an event; its id is 0 past the last
-    struct map spaces;  // by process
+    struct map spaces;       // by process
     struct map counts;
 };
 
@@ -180,7 +180,8 @@ static struct space *advance(struct naming *naming, const struct call *call)
 static struct name name_of(const struct named *named, const struct call *call, uint64_t offset)
 {
     bool foreign = named->thread && named->thread != call->thread;
-    return (struct name){mix(named->hash + foreign, offset), named->recorded ? named->recorded : named->created, offset};
+    return (struct name){mix(named->hash + foreign, offset),
+                         named->recorded ? named->recorded : named->created, offset};
 }
 
 struct name naming_address(struct naming *naming, const struct call *call, uint64_t address)

@@ -203,7 +203,7 @@ static bool check_linear(struct inquiry *inquiry, const struct transfer *transfe
                                        !object_is_live(&object, inquiry->inner.call.id))))
         return false;
     bool found = check_device_address(inquiry, side->path, side->base, &object) ||
-           check_bounds(inquiry, transfer, side, &object);
+                 check_bounds(inquiry, transfer, side, &object);
     if (found)
         note_access(inquiry, side->region.address, side);
     return found;

@@ -18,11 +18,11 @@ static uint64_t hash_text(const char *text, uint64_t seed)
 static bool only_sets_up(const struct api *api)
 {
     static const char *const names[] = {
-        "cuInit",           "cuDevicePrimaryCtxRetain", "cuDevicePrimaryCtxRelease",
-        "cuCtxSetCurrent",  "cuCtxPushCurrent",         "cuCtxPopCurrent",
-        "cuModuleUnload",   "cuLibraryUnload",          "cuFuncLoad",
-        "cuEventCreate",    "cudaEventCreate",          "cudaEventCreateWithFlags",
-        "cuEventDestroy",   "cudaEventDestroy",
+        "cuInit",          "cuDevicePrimaryCtxRetain", "cuDevicePrimaryCtxRelease",
+        "cuCtxSetCurrent", "cuCtxPushCurrent",         "cuCtxPopCurrent",
+        "cuModuleUnload",  "cuLibraryUnload",          "cuFuncLoad",
+        "cuEventCreate",   "cudaEventCreate",          "cudaEventCreateWithFlags",
+        "cuEventDestroy",  "cudaEventDestroy",
     };
     if (api->kind == KIND_LOAD || api->flags & API_OWNED)
         return true;
@@ -70,7 +70,8 @@ static struct name name_symbol(const struct visit *visit, uint64_t address)
     struct traits *traits = visit->traits;
     uint64_t key = hash_bytes(&address, sizeof address, visit->call->process);
     struct object global;
-    if (!map_get(&traits->symbols, key) && trace_symbol(traits->trace, visit->call, address, &global))
+    if (!map_get(&traits->symbols, key) &&
+        trace_symbol(traits->trace, visit->call, address, &global))
         map_set(&traits->symbols, key, hash_text(global.name, 0));
     return (struct name){.hash = map_get(&traits->symbols, key)};
 }
@@ -189,8 +190,9 @@ void traits_visit(struct traits *traits, const struct call *call)
     if (!call->parent) {
         uint64_t kernel = hash_text(trace_kernel_name(traits->trace, call->kernel), 0);
         report(&visit, (struct trait){ASPECT_CALL, .name.hash = hash_text(api->name, kernel)});
-        report(&visit, (struct trait){ASPECT_RESULT,
-                                      .name.hash = call->returned ? (uint32_t)call->code : UINT64_MAX});
+        report(&visit,
+               (struct trait){ASPECT_RESULT,
+                              .name.hash = call->returned ? (uint32_t)call->code : UINT64_MAX});
     }
     if (api->parameters && (!call->parent || api->kind == KIND_LAUNCH || api->kind == KIND_NODE))
         walk(&visit, api->parameters, trace_arguments(traits->trace, call), NULL);

@@ -25,7 +25,8 @@ struct step {
 struct trait {
     enum aspect aspect;
     struct name name; // its hash is what is compared
-    // Where it comes from, if it is an argument or a payload. The value lasts until trace_trim(), and the others for the visit.
+    // Where it comes from, if it is an argument or a payload. The value lasts until trace_trim(),
+    // and the others for the visit.
     const struct step *path;
     const cJSON *value;
     const struct payload *payload;
@@ -42,7 +43,8 @@ struct traits {
     struct map symbols;
 };
 
-// Whether an outermost call is compared. Queries, polls, the making of events and the loading of code are not, unless they fail: how many there are, and on which thread, depends on timing.
+// Whether an outermost call is compared. Queries, polls, the making of events and the loading of
+// code are not, unless they fail: how many there are, and on which thread, depends on timing.
 bool traits_matter(const struct call *call);
 
 // A nested call adds kernel parameters and host data to the traits of its outermost one.

@@ -73,5 +73,6 @@ struct driver {
 
 extern struct driver driver;
 
-// Fills in `driver`. Returns NULL, or a constant message with the cause and the remedy.
+// Fills in `driver`. Returns NULL, or a constant message: a sentence with the cause, and then the
+// remedy.
 const char *driver_load(void);

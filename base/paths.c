@@ -8,7 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/fatal.h"
+#include "base/text.h"
 
 enum { OLDEST_MAJOR = 12 };
 
@@ -45,17 +45,19 @@ static char *ask_loader(const char *file)
     return realpath(loaded->l_name, NULL);
 }
 
-static char *search_prefix(const char *prefix, const char *file)
+// `prefix` is a shell pattern.
+static char *search_pattern(const char *prefix, const char *file)
 {
     static const char *const folders[] = {
         "lib64",
         "lib",
         "extras/CUPTI/lib64",
         "targets/*/lib",
-        "lib/python3*/*-packages/nvidia/*/lib",
+        "lib*/python3*/*-packages/nvidia/*/lib",
+        "nvidia/*/lib",
     };
     char *found = NULL;
-    for (size_t i = 0; prefix && *prefix && i < LENGTH(folders) && !found; i++) {
+    for (size_t i = 0; i < LENGTH(folders) && !found; i++) {
         char *pattern = format_string("%s/%s/%s", prefix, folders[i], file);
         glob_t matches = {0};
         if (glob(pattern, 0, NULL, &matches) == 0)
@@ -66,41 +68,52 @@ static char *search_prefix(const char *prefix, const char *file)
     return found;
 }
 
-// A toolkit or a Python environment that is in use has its bin folder on PATH.
-static char *search_beside_path(const char *file)
+// Looks below each of some folders, which colons separate as in PATH.
+static char *search_folders(const char *folders, const char *below, const char *file)
 {
-    const char *path = getenv("PATH");
-    char *folders = duplicate(path ? path : "");
     char *found = NULL;
-    for (char *rest = folders; rest && !found;) {
-        char *prefix = format_string("%s/..", strsep(&rest, ":"));
-        found = search_prefix(prefix, file);
-        free(prefix);
+    struct text prefix = {0};
+    for (const char *at = folders; at && *at && !found; at += *at == ':') {
+        text_clear(&prefix);
+        for (; *at && *at != ':'; at++)
+            text_add(&prefix, strchr("*?[\\", *at) ? "\\%c" : "%c", *at);
+        if (!prefix.length)
+            continue;
+        text_add(&prefix, "%s", below);
+        found = search_pattern(prefix.data, file);
     }
-    free(folders);
+    text_free(&prefix);
     return found;
 }
 
-static char *search(const char *file)
+static char *search(const char *file, const char *program_folder)
 {
-    const char *prefixes[] = {getenv("CUDA_HOME"),   getenv("CUDA_PATH"), getenv("CONDA_PREFIX"),
-                              getenv("VIRTUAL_ENV"), "/usr/local/cuda*",  "/opt/cuda*"};
+    // A toolkit or a Python environment that is in use has its bin folder on PATH.
+    const char *const places[][2] = {
+        {getenv("CUDA_HOME"), ""},   {getenv("CUDA_PATH"), ""}, {getenv("CONDA_PREFIX"), ""},
+        {getenv("VIRTUAL_ENV"), ""}, {"/usr/local", "/cuda*"},  {"/opt", "/cuda*"},
+        {program_folder, "/.."},     {getenv("PATH"), "/.."},   {getenv("PYTHONPATH"), ""},
+        {getenv("HOME"), "/.local"},
+    };
     char *found = ask_loader(file);
-    for (size_t i = 0; i < LENGTH(prefixes) && !found; i++)
-        found = search_prefix(prefixes[i], file);
-    return found ? found : search_beside_path(file);
+    for (size_t i = 0; i < LENGTH(places) && !found; i++)
+        found = search_folders(places[i][0], places[i][1], file);
+    return found;
 }
 
-char *path_of_cuda_library(const char *name, int major, const char *override)
+char *path_of_cuda_library(const char *name, int major, const char *override, const char *program)
 {
     const char *chosen = getenv(override);
     if (chosen && *chosen)
         return realpath(chosen, NULL);
+    char *folder =
+        program ? format_string("%.*s", (int)(path_base(program) - program), program) : NULL;
     char *found = NULL;
     for (; major >= OLDEST_MAJOR && !found; major--) {
         char *file = format_string("lib%s.so.%d", name, major);
-        found = search(file);
+        found = search(file, folder);
         free(file);
     }
+    free(folder);
     return found;
 }

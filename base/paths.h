@@ -6,6 +6,9 @@ char *path_of_executable(void);
 // The injected library, beside the executable or in the installation. NULL if it is missing.
 char *path_of_tracer(void);
 
+#define ENV_RUNTIME "CUTRACE_CUDART"
+
 // A CUDA library such as "cupti", of that major version or an older one, or NULL. The variable
-// named by `override` wins; then come the loader's path, toolkits, conda and Python wheels.
-char *path_of_cuda_library(const char *name, int major, const char *override);
+// named by `override` wins; then come the loader's path, toolkits, conda and Python wheels, and
+// the environment that `program` lies in, unless that is NULL.
+char *path_of_cuda_library(const char *name, int major, const char *override, const char *program);

@@ -10,14 +10,12 @@
 #include "replay/modules.h"
 #include "schema/transfer.h"
 
-#define ENV_RUNTIME "CUTRACE_CUDART"
-
 void *runtime_library(struct engine *engine)
 {
     static void *library;
     if (library)
         return library;
-    char *path = path_of_cuda_library("cudart", api_cuda_version / 1000, ENV_RUNTIME);
+    char *path = path_of_cuda_library("cudart", api_cuda_version / 1000, ENV_RUNTIME, NULL);
     library = path ? dlopen(path, RTLD_NOW | RTLD_LOCAL) : NULL;
     free(path);
     if (!library)

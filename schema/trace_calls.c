@@ -87,7 +87,9 @@ static void add_api_condition(struct text *sql, struct trace *trace,
         text_add(&list, "%s%" PRId64, list.length ? "," : "", (int64_t)entry.key);
         indexed = indexed && is_indexed(trace, (int64_t)entry.key);
     }
-    text_add(sql, " AND api IN (%s)%s", text_string(&list), indexed ? " AND landmark" : "");
+    // SQLite folds a test against an empty list away, and then refuses INDEXED BY. No API has id 0.
+    text_add(sql, " AND api IN (%s)%s", list.length ? list.data : "0",
+             indexed ? " AND landmark" : "");
     text_free(&list);
 }
 

@@ -43,7 +43,8 @@ bool trace_object(struct trace *trace, int64_t id, struct object *object)
 struct cursor *trace_select_objects(struct trace *trace, int64_t process)
 {
     return cursor_open(trace, database_query(&trace->database,
-                                             SELECT_OBJECTS "WHERE NOT ?1 OR process = ?1 ORDER BY created, id",
+                                             SELECT_OBJECTS
+                                             "WHERE NOT ?1 OR process = ?1 ORDER BY created, id",
                                              SQL_VALUES(sql_integer(process))));
 }
 

@@ -11,9 +11,9 @@ struct trace {
     int64_t version; // of the format
     process_list processes;
     device_list devices;
-    struct map apis;      // by id
-    struct map threads;   // by id
-    struct map arguments; // by id, until the next trim
+    struct map apis;        // by id
+    struct map threads;     // by id
+    struct map arguments;   // by id, until the next trim
     VECTOR(cJSON *) parsed; // the same, in the order of their allocation
     size_t argument_bytes;
     struct map kernels;   // by id

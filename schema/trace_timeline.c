@@ -70,7 +70,8 @@ bool cursor_next_work(struct cursor *cursor, struct gpu_work *work)
         .start = sqlite3_column_int64(query, 8),
         .duration = sqlite3_column_int64(query, 9),
     };
-    while (work->kind < WORK_KINDS && strcmp(work_kind_name(work->kind), column_text(query, 3)) != 0)
+    while (work->kind < WORK_KINDS &&
+           strcmp(work_kind_name(work->kind), column_text(query, 3)) != 0)
         work->kind++;
     if (work->kind == WORK_KINDS || !is_a_time(work->start) || !is_a_time(work->duration))
         trace_damaged(cursor->trace, "impossible values in GPU work", work->id);

@@ -12,6 +12,8 @@ import subprocess
 from contextlib import closing
 from pathlib import Path
 
+import json_schema
+
 TESTS = Path(__file__).resolve().parent
 FAULTS = {700, 710, 716}
 
@@ -46,6 +48,12 @@ def has_gpu():
     return (
         bool(shutil.which("nvidia-smi")) and subprocess.run(["nvidia-smi", "-L"], capture_output=True).returncode == 0
     )
+
+
+def require(*programs):
+    for program in programs:
+        if not shutil.which(program):
+            raise Skip(f"{program} is not installed")
 
 
 class Case:
@@ -134,7 +142,10 @@ class Folder:
         return self.run(self.executable, *arguments, **options)
 
     def json(self, *arguments, **options):
-        return json.loads(self.cutrace(*arguments, "--json", **options).stdout)
+        return json_schema.hold(arguments[0], json.loads(self.cutrace(*arguments, "--json", **options).stdout))
+
+    def export(self, *arguments):
+        return json_schema.hold("export", json.loads(self.cutrace("export", *arguments).stdout))
 
     def sql(self, statement, *values, trace="trace.db"):
         with closing(sqlite3.connect(self / trace)) as database, database:
@@ -151,8 +162,7 @@ class Folder:
         (self / target).write_bytes(gzip.decompress((TESTS / "fixtures" / f"{name}.db.gz").read_bytes()))
 
     def nvcc(self, *arguments):
-        if not shutil.which("nvcc"):
-            raise Skip("nvcc is not on PATH")
+        require("nvcc")
         self.run("nvcc", *arguments, "-lcuda")
 
     def compile(self, source):

@@ -1,11 +1,15 @@
+#include <ctype.h>
 #include <string.h>
 
+#include "base/numbers.h"
 #include "replay/trial.h"
 #include "tools/commands/command.h"
 
+enum { LONGEST_NAME = 16, MOST_SLIPS = 2 };
+
 static const struct command *const commands[] = {
-    &record_command, &explain_command, &dump_command,   &info_command,
-    &replay_command, &bisect_command,  &reduce_command, &diff_command, &export_command,
+    &record_command, &explain_command, &dump_command, &info_command,   &replay_command,
+    &bisect_command, &reduce_command,  &diff_command, &export_command, &doctor_command,
 };
 
 static void print_usage(FILE *stream)
@@ -16,7 +20,49 @@ static void print_usage(FILE *stream)
           stream);
     for (size_t i = 0; i < LENGTH(commands); i++)
         fprintf(stream, "  %-8s %s\n", commands[i]->name, commands[i]->summary);
-    fputs("\n'cutrace COMMAND --help' gives a command's options.\n", stream);
+    fputs("\nexample: cutrace record ./app\n\n"
+          "'cutrace COMMAND --help' gives a command's options, and 'cutrace --version' the "
+          "version.\n",
+          stream);
+}
+
+// How many letters are missing, extra, wrong, or swapped with a neighbour.
+static size_t count_slips(const char *typed, const char *name)
+{
+    size_t slips[LONGEST_NAME + 1][LONGEST_NAME + 1] = {0};
+    size_t rows = strnlen(typed, LONGEST_NAME);
+    size_t columns = strnlen(name, LONGEST_NAME);
+    for (size_t i = 0; i <= rows; i++) {
+        for (size_t k = 0; k <= columns; k++) {
+            size_t best = i + k;
+            if (i && k) {
+                best = slips[i - 1][k - 1] + (tolower((unsigned char)typed[i - 1]) != name[k - 1]);
+                best = smaller(best, smaller(slips[i - 1][k], slips[i][k - 1]) + 1);
+            }
+            if (i > 1 && k > 1 && typed[i - 1] == name[k - 2] && typed[i - 2] == name[k - 1])
+                best = smaller(best, slips[i - 2][k - 2] + 1);
+            slips[i][k] = best;
+        }
+    }
+    return slips[rows][columns];
+}
+
+static _Noreturn void refuse(const char *typed)
+{
+    const char *nearest = strchr(typed, '/') ? "record" : NULL;
+    size_t fewest = nearest ? 0 : MOST_SLIPS + 1;
+    for (size_t i = 0; i < LENGTH(commands); i++) {
+        const char *name = commands[i]->name;
+        bool begins = strlen(typed) > 2 && strncmp(typed, name, strlen(typed)) == 0;
+        size_t slips = begins ? 1 : count_slips(typed, name);
+        nearest = slips < fewest ? name : nearest;
+        fewest = smaller(fewest, slips);
+    }
+    if (count_slips(typed, "--version") <= MOST_SLIPS)
+        nearest = "--version";
+    if (nearest)
+        die(STATUS_BAD_INPUT, "'%s' is not a command. Did you mean 'cutrace %s'?", typed, nearest);
+    die(STATUS_BAD_INPUT, "'%s' is not a command. See 'cutrace --help'", typed);
 }
 
 static int dispatch(int argc, char **argv)
@@ -28,6 +74,8 @@ static int dispatch(int argc, char **argv)
     }
     if (strcmp(name, "worker") == 0 && argc == 3)
         return trial_worker_main(argv[1], (int)strtol(argv[2], NULL, 10));
+    if (strcmp(name, "probe") == 0)
+        return doctor_probe_main();
     if (strcmp(name, "help") == 0 && argc > 1 && strcmp(argv[1], "help") != 0)
         return dispatch(2, (char *[]){argv[1], "--help", NULL});
     if (strcmp(name, "--version") == 0)
@@ -36,7 +84,7 @@ static int dispatch(int argc, char **argv)
     else if (strcmp(name, "--help") == 0 || strcmp(name, "-h") == 0 || strcmp(name, "help") == 0)
         print_usage(stdout);
     else
-        die(STATUS_BAD_INPUT, "'%s' is not a command. See 'cutrace --help'", name);
+        refuse(name);
     return STATUS_DONE;
 }
 

@@ -2,6 +2,7 @@ tool_sources = files(
   'commands/bisect.c',
   'commands/common.c',
   'commands/diff.c',
+  'commands/doctor.c',
   'commands/dump.c',
   'commands/explain.c',
   'commands/export.c',

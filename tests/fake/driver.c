@@ -8,6 +8,12 @@
 
 static CUpti_CallbackFunc listener;
 
+static int setting(const char *name, int otherwise)
+{
+    const char *value = getenv(name);
+    return value ? (int)strtol(value, NULL, 10) : otherwise;
+}
+
 CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *subscriber, CUpti_CallbackFunc callback,
                            void *userdata)
 {
@@ -16,6 +22,12 @@ CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *subscriber, CUpti_CallbackFun
     if (getenv("FAKE_OTHER_SUBSCRIBER"))
         return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
     listener = callback;
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiGetVersion(uint32_t *version)
+{
+    *version = setting("FAKE_CUPTI_VERSION", CUPTI_API_VERSION);
     return CUPTI_SUCCESS;
 }
 
@@ -48,14 +60,15 @@ CUresult cuInit(unsigned flags)
 
 CUresult cuDriverGetVersion(int *version)
 {
-    *version = CUDA_VERSION;
+    *version = setting("FAKE_DRIVER_VERSION", CUDA_VERSION);
     return CUDA_SUCCESS;
 }
 
 CUresult cuDeviceGetCount(int *count)
 {
-    *count = 0;
-    return CUDA_SUCCESS;
+    ENTER(cuDeviceGetCount, count);
+    *count = getenv("FAKE_GPU") != NULL;
+    return LEAVE(CUDA_SUCCESS);
 }
 
 // Small numbers play device addresses. Everything else is pageable memory.

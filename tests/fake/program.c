@@ -1,5 +1,6 @@
 // A program on the fake driver: program SCENARIO [COUNT].
 #include <cuda.h>
+#include <nvtx3/nvToolsExt.h>
 #include <pthread.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -164,6 +165,35 @@ static void fork_child(void)
     calls();
 }
 
+// Many ranges come and go before the driver is started, inside one that stays open.
+static void annotate_early(void)
+{
+    printf("%d\n", nvtxRangePushA("outer"));
+    for (unsigned i = 0; i < count; i++) {
+        nvtxRangePushA("early");
+        nvtxRangePop();
+    }
+    nvtxRangePushA("inner");
+}
+
+static void *end_range(void *range)
+{
+    nvtxRangePop(); // this thread has pushed nothing
+    nvtxRangeEnd(*(nvtxRangeId_t *)range);
+    return NULL;
+}
+
+static void annotate(void)
+{
+    nvtxRangePop();
+    nvtxRangeId_t range = nvtxRangeStartW(L"größe");
+    pthread_t thread;
+    pthread_create(&thread, NULL, end_range, &range);
+    pthread_join(thread, NULL);
+    nvtxMarkA(NULL);
+    nvtxMarkEx(NULL);
+}
+
 static void unknown_call(void)
 {
     cuCtxResetPersistingL2Cache();
@@ -188,9 +218,12 @@ int main(int argc, char **argv)
         {"exit", end_at_once},
         {"hang", hang},
         {"fork", fork_child},
+        {"annotate", annotate},
         {"unknown-call", unknown_call},
     };
     count = argc > 2 ? strtoul(argv[2], NULL, 10) : 3;
+    if (argc > 1 && strcmp(argv[1], "annotate") == 0)
+        annotate_early();
     cuInit(0);
     for (size_t i = 0; argc > 1 && i < sizeof scenarios / sizeof *scenarios; i++) {
         if (strcmp(argv[1], scenarios[i].name) == 0) {

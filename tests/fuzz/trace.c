@@ -37,6 +37,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     run(&explain_command, "--json", NULL);
     run(&dump_command, "-vs", NULL);
     run(&export_command, "--format", "json");
+    run(&export_command, "--format", "perfetto");
+    run(&export_command, "--format", "html");
     run(&export_command, "--format", "c");
+    run(&diff_command, "fuzzed.db", NULL);
     return 0;
 }

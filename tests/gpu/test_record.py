@@ -1,11 +1,12 @@
 """Recording on the real driver: options, bad arguments, and other tools."""
 
-import shutil
 import signal
 import sys
 
+import json_schema
 from gpu.test_workloads import require_imports
-from harness import TESTS, Case, Skip, case_named
+from harness import TESTS, Case, case_named, quick, require
+from offline.test_timeline import assert_timeline_is_recorded
 
 
 def test_hot_queries_need_all(folder):
@@ -54,8 +55,38 @@ def test_second_subscriber_is_named(folder):
 
 
 def test_replay_under_compute_sanitizer(folder):
-    if not shutil.which("compute-sanitizer"):
-        raise Skip("compute-sanitizer is not installed")
+    require("compute-sanitizer")
     folder.record_case("misaligned-vector-load")
     result = folder.run("compute-sanitizer", "--target-processes", "all", folder.executable, "replay", status=None)
     assert "misaligned" in result.stdout and "sum_quads" in result.stdout, result
+
+
+def test_gpu_times_and_nvtx(folder):
+    program = folder.compile(TESTS / "gpu/timeline.cu")
+    assert folder.cutrace("record", "--gpu-times", program).stdout == folder.run(program).stdout == "3.0\n"
+    assert_timeline_is_recorded(folder)
+    folder.assert_replays_exactly()
+    folder.cutrace("record", program)
+    assert folder.sql("SELECT count(*) FROM gpu_times") == [(0,)] and len(folder.sql("SELECT id FROM nvtx")) == 6
+
+
+def test_gpu_times_up_to_a_fault(folder):
+    case = case_named("bad-index-in-one-launch")
+    folder.cutrace("record", "--gpu-times", folder.compile(case.path), status=1)
+    guilty = folder.json("bisect")["failure"]["id"]
+    assert not folder.sql("SELECT call FROM gpu_times WHERE call > ?", guilty)
+
+
+@quick
+def test_doctor(folder):
+    checks = folder.json("doctor")["checks"]
+    assert {check["status"] for check in checks} == {"ok"} and checks[-1]["check"] == "recording", checks
+    folder.environment["CUDA_VISIBLE_DEVICES"] = ""
+    assert "fix: Unset CUDA_VISIBLE_DEVICES" in folder.cutrace("doctor", status=3).stdout
+
+
+def test_json_is_held_to_the_schema(folder):
+    json_schema.require()
+    folder.record_case("double-free")
+    for command in (["replay"], ["bisect"], ["reduce", "-o", "small.db"]):
+        assert json_schema.errors(command[0], folder.json(*command)) == []

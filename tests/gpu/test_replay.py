@@ -8,8 +8,10 @@ from harness import TESTS, Case, cases, for_each, quick
 def test_healthy_program(folder, case):
     program = folder.compile(case.path)
     assert folder.record_like_untraced(program).returncode == 0
+    folder.cutrace("record", "-o", "again.db", program)
     (folder / program).unlink()
     folder.assert_replays_exactly()
+    assert folder.json("diff", "trace.db", "again.db")["equal"]
 
 
 @for_each(QUICK[:5])

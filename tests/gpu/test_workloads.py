@@ -21,6 +21,17 @@ def test_bit_for_bit(folder, case):
     assert folder.sql("SELECT count(*) FROM calls WHERE file = ?", case.path.name)[0][0] > 0
 
 
+@for_each(["resnet_train", "torch_streams", "cupy_science"])
+def test_two_runs_are_equal(folder, name):
+    case = case_named(name, "workloads")
+    require_imports(case)
+    folder.cutrace("record", "-o", "plain.db", sys.executable, case.path)
+    folder.cutrace("record", "--gpu-times", sys.executable, case.path)
+    assert folder.json("diff", "plain.db", "trace.db")["equal"]
+    timed = folder.sql("SELECT call FROM gpu_times WHERE kind = 'kernel' ORDER BY call")
+    assert timed == folder.sql("SELECT id FROM launches ORDER BY id")
+
+
 def test_bad_index(folder):
     case = case_named("torch_bad_index", "workloads")
     require_imports(case)

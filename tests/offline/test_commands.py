@@ -1,9 +1,9 @@
 """dump, info, export, the SQL views, and bad usage."""
 
 import json
-import shutil
 
-from harness import TESTS, Skip, case_named, for_each, has_gpu
+import json_schema
+from harness import TESTS, Skip, case_named, for_each, has_gpu, require
 
 FIXTURES = sorted(path.name.removesuffix(".db.gz") for path in (TESTS / "fixtures").iterdir())
 
@@ -12,8 +12,10 @@ FIXTURES = sorted(path.name.removesuffix(".db.gz") for path in (TESTS / "fixture
 def test_every_fixture_opens_whole(folder, name):
     folder.fixture(name)
     info = folder.json("info")
-    exported = json.loads(folder.cutrace("export").stdout)
-    assert info["complete"] and info["replayable"] and exported["summary"] == info and exported["version"] == 1
+    exported = folder.export()
+    assert info["complete"] and info.items() <= exported["summary"].items() and exported["version"] == 1
+    # A build for CUDA 12 cannot issue the variants that came with 13.
+    assert info["replayable"] or "CUDA 12" in folder.cutrace("--version").stdout
     assert len(exported["calls"]) == info["calls"] == len(folder.cutrace("export", "-f", "jsonl").stdout.splitlines())
     everything = [call["id"] for outer in exported["calls"] for call in (outer, *outer["nested"])]
     assert sorted(everything) == [row[0] for row in folder.sql("SELECT id FROM calls ORDER BY id")]
@@ -28,6 +30,22 @@ def test_c_program_compiles(folder, name):
     include = folder.built("../../toolkit/include")
     folder.run("cc", "-fsyntax-only", "-Wall", "-Werror", "-isystem", include, "repro.c")
     assert "cutrace" not in (folder / "repro.c").read_text()
+
+
+def test_lines_fit_the_schema(folder):
+    json_schema.require()
+    folder.fixture("size-overflows-int")
+    for name, command in {
+        "row": "export -f jsonl --nested",
+        "flatRow": "export -f jsonl --flat",
+        "dump": "dump --json",
+    }.items():
+        rows = [
+            json_schema.hold(name, json.loads(line)) for line in folder.cutrace(*command.split()).stdout.splitlines()
+        ]
+        assert [row["api"] for row in rows if row["code"]][0] == "cudaMalloc"
+    for wrong in ({**rows[0], "id": "1"}, {**rows[0], "undocumented": 1}):
+        assert json_schema.errors("dump", wrong)
 
 
 def test_c_program_is_readable(folder):
@@ -50,7 +68,7 @@ def test_dump_shows_and_filters(folder):
     assert len(failed) == 2 and "count=6000, kind=cudaMemcpyDeviceToHost) = 1 cudaErrorInvalidValue" in failed[0]
     assert [line.split()[0] for line in folder.cutrace("dump", "--calls", "2-4").stdout.splitlines()] == ["2", "3", "4"]
     assert "> Samples::download, copy-after-destructor-free.cu:" in folder.cutrace("dump", "-f", "--stacks").stdout
-    assert folder.cutrace("dump", "--thread", "9").stdout == ""
+    assert folder.cutrace("dump", "--thread", "9").stdout == folder.cutrace("dump", "-f", "-n", "none").stdout == ""
     assert folder.run("sh", "-c", f"'{folder.executable}' dump | head -1").stdout.startswith(
         "1       cuInit(Flags=0) = 0"
     )
@@ -64,8 +82,7 @@ def test_large_integers_and_addresses_are_strings(folder):
 
 
 def test_views_in_the_stock_shell(folder):
-    if not shutil.which("sqlite3"):
-        raise Skip("sqlite3 is not installed")
+    require("sqlite3")
     case = case_named("graph-holds-stale-pointer")
     folder.fixture(case)
     line = next(number for number, text in enumerate(case.text.splitlines(), 1) if "cudaMemcpyAsync" in text)
@@ -103,7 +120,15 @@ def test_text_from_a_trace_stays_text(folder):
 
 USAGE = {
     "": "usage: cutrace",
-    "explian": "not a command",
+    "explian": "not a command. Did you mean 'cutrace explain'?",
+    "rec": "Did you mean 'cutrace record'?",
+    "./app": "Did you mean 'cutrace record'?",
+    "version": "Did you mean 'cutrace --version'?",
+    "xylophone": "not a command. See 'cutrace --help'",
+    "diff trace.db": "takes two traces",
+    "diff trace.db none.db": "cannot open none.db",
+    "doctor trace.db": "takes no operand",
+    "export --summary -f html": "goes with json or jsonl",
     "dump --calls 9-3": "a range such as",
     "dump --wat": "--wat is not an option",
     "dump a.db b.db": "takes one trace",

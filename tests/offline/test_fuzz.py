@@ -4,7 +4,7 @@ import json
 
 from harness import for_each
 
-SEEDS = ("copy-past-allocation", "graphs", "texture-pitch-misaligned", "grid-not-multiple-of-cluster")
+SEEDS = ("copy-past-allocation", "graphs", "texture-pitch-misaligned", "grid-not-multiple-of-cluster", "timeline")
 
 
 @for_each(["arguments", "records", "trace"])

@@ -9,7 +9,7 @@ import sys
 import time
 from pathlib import Path
 
-from harness import TESTS, Case, for_each
+from harness import TESTS, Case, Skip, for_each
 
 PROGRAM = Case(TESTS / "fake/program.c")
 
@@ -119,6 +119,27 @@ def test_processes(folder):
     assert counted(folder) == [0, 1, 2, 0, 1, 2]
 
 
+@for_each([3, 5000])
+def test_nvtx(folder, early):
+    warned = "not all were kept" in folder.record_like_untraced(fake(folder), "annotate", early).stderr
+    ranges = "SELECT kind, name, duration_ns IS NULL FROM nvtx WHERE name != 'early' ORDER BY id"
+    assert folder.sql(ranges) == [
+        ("pushed", "outer", 1),
+        ("pushed", "inner", 0),
+        ("started", "größe", 0),
+        *[("mark", "", 0)] * 2,
+    ]
+    kept = folder.sql("SELECT count(duration_ns) FROM nvtx WHERE name = 'early'")[0][0]
+    assert (kept, warned) == ((3, False) if early == 3 else (256, True))
+
+
+def test_another_nvtx_tool_stays(folder):
+    folder.environment["NVTX_INJECTION64_PATH"] = "other.so"
+    fake(folder)
+    result = folder.cutrace("record", "printenv", "NVTX_INJECTION64_PATH")
+    assert result.stdout == "other.so\n" and "NVTX ranges will not be recorded" in result.stderr
+
+
 def test_bad_pointers(folder):
     assert folder.record_like_untraced(fake(folder), "bad-pointers").returncode == 0
     assert folder.json("info")["calls"] == 41 and len(json.loads(folder.cutrace("export").stdout)["calls"]) == 41
@@ -182,7 +203,17 @@ def test_killed_group_leaves_a_trace_that_moves_whole(folder):
 
 
 def test_full_disk_leaves_the_program_running(folder):
-    # A limit on the size of files fails the collector's writes as a full disk would.
+    (folder / "disk").mkdir()
+    on_small_disk = ["unshare", "-Urm", "sh", "-c", 'mount -t tmpfs -o size=6m none disk && "$@"', "sh"]
+    if folder.run(*on_small_disk, "true", status=None).returncode:
+        raise Skip("a file system cannot be mounted here")
+    script = '"$0" record -o disk/trace.db "$1" announce 400000 && cp disk/* .'
+    result = folder.run(*on_small_disk, "sh", "-c", script, folder.executable, fake(folder))
+    assert result.stdout.endswith("\n399999\n") and "disk is full" in result.stderr, result.stderr
+    assert_sound_but_incomplete(folder)
+
+
+def test_file_size_limit_leaves_the_program_running(folder):
     limited = 'ulimit -S -f 8000; exec "$0" record sh -c \'ulimit -S -f unlimited; exec "$0" calls 400000\' "$1"'
     result = folder.run("sh", "-c", limited, folder.executable, fake(folder))
     assert "cannot write trace.db" in result.stderr and "incomplete" in result.stderr

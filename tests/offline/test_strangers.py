@@ -5,7 +5,12 @@ import random
 
 from harness import for_each
 
-READERS = (["explain"], ["info"], ["dump", "-vs"], ["export"], ["export", "--format", "c"])
+READERS = (
+    ["explain"],
+    ["info"],
+    ["dump", "-vs"],
+    *(["export", "-f", name] for name in ("json", "perfetto", "html", "c")),
+)
 DAMAGE = {
     "newer": ("PRAGMA user_version = 99", "Upgrade cutrace"),
     "foreign": ("PRAGMA application_id = 0", "is not a cutrace trace"),
@@ -54,17 +59,24 @@ def test_a_trace_runs_no_sql_of_its_own(folder):
 
 
 @for_each(
-    ["graph-holds-stale-pointer", "dangling-entry-in-pointer-table", "symbol-too-small", "volume-copy-past-array"]
+    [
+        "graph-holds-stale-pointer",
+        "dangling-entry-in-pointer-table",
+        "symbol-too-small",
+        "volume-copy-past-array",
+        "timeline",
+    ]
 )
 def test_wild_values_never_crash(folder, name):
     generator = random.Random(name)
     wild = [None, 0, -1, 1, 2, 130, 2**31, 2**63 - 1, -(2**63), "", "x", "{}", b"\xff"]
+    tables = ["call_log", "call_log", "objects", "objects", "payloads", "chunks", "processes", "devices"]
+    tables += ["ranges", "gpu_work"] * 2 * (name == "timeline")
+    folder.fixture(name, "sound.db")
     for _ in range(12):
         folder.fixture(name)
         for _ in range(4):
-            table = generator.choice(
-                ["call_log", "call_log", "objects", "objects", "payloads", "chunks", "processes", "devices"]
-            )
+            table = generator.choice(tables)
             column = generator.choice([row[1] for row in folder.sql(f"PRAGMA table_info({table})")][1:])
             folder.sql(
                 f"UPDATE OR IGNORE {table} SET {column} = ? WHERE id % 3 = ?",
@@ -73,6 +85,7 @@ def test_wild_values_never_crash(folder, name):
             )
         for command in READERS:
             assert folder.cutrace(*command, status=None, timeout=20).returncode in (0, 2, 3)
+        assert folder.cutrace("diff", "sound.db", "trace.db", status=None, timeout=20).returncode in (0, 1, 2)
 
 
 def test_reading_changes_nothing_and_takes_any_path(folder):

@@ -10,8 +10,8 @@
 
 #include "base/map.h"
 #include "base/numbers.h"
-#include "replay/encode.h"
 #include "base/ranges.h"
+#include "replay/encode.h"
 #include "schema/transfer.h"
 #include "tracer/collector/decode.h"
 #include "tracer/collector/location.h"

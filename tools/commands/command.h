@@ -15,6 +15,9 @@ struct command {
 extern const struct command record_command, dump_command, explain_command, info_command,
     replay_command, bisect_command, reduce_command, diff_command, export_command, doctor_command;
 
+// The program that `doctor` records.
+int doctor_probe_main(void);
+
 enum option_type {
     OPTION_FLAG,    // bool
     OPTION_TEXT,    // const char *

@@ -24,7 +24,8 @@ static char *note_parameters(struct comparison *comparison)
         difference_describe(comparison->traces, alignment, first, ASPECT_PARAMETERS);
     struct text note = {0};
     text_add(&note,
-             "kernel parameters differ in %" PRId64 " call%s, perhaps only in padding. The first is "
+             "kernel parameters differ in %" PRId64
+             " call%s, perhaps only in padding. The first is "
              "call %" PRId64 " of A and %" PRId64 " of B",
              alignment->other_parameters, plural(alignment->other_parameters), first.calls[0],
              first.calls[1]);
@@ -56,7 +57,8 @@ static void gather_notes(struct comparison *comparison)
                                                first_device(traces[1])));
     char *ends[] = {plain_describe_end(traces[0]), plain_describe_end(traces[1])};
     if (strcmp(ends[0], ends[1]) != 0)
-        PUSH(&comparison->notes, format_string("the end of A is %s, and of B %s", ends[0], ends[1]));
+        PUSH(&comparison->notes,
+             format_string("the end of A is %s, and of B %s", ends[0], ends[1]));
     free(ends[0]);
     free(ends[1]);
 }

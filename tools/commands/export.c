@@ -22,6 +22,7 @@ struct export
     struct diagnosis diagnosis;
     bool summary;
     bool nested;
+    bool flat;
     bool keep_addresses;
 };
 
@@ -86,7 +87,7 @@ static void write_json_lines(const struct export *export)
     struct cursor *cursor = select_calls(export, export->nested);
     for (struct call call; !ferror(export->stream) && cursor_next(cursor, &call);
          trace_trim(export->trace)) {
-        json_write(export->stream, json_row(export->trace, &call));
+        json_write(export->stream, json_row(export->trace, &call, export->flat));
         fputc('\n', export->stream);
     }
     cursor_close(cursor);
@@ -113,8 +114,11 @@ static const struct format {
     const char *name;
     void (*write)(const struct export *export);
 } formats[] = {
-    {"json", write_json}, {"jsonl", write_json_lines}, {"perfetto", write_perfetto},
-    {"html", write_html}, {"c", write_c},
+    {"json", write_json},
+    {"jsonl", write_json_lines},
+    {"perfetto", write_perfetto},
+    {"html", write_html},
+    {"c", write_c},
 };
 
 static const struct format *find_format(const char *name)
@@ -150,6 +154,8 @@ static int run(int argc, char **argv)
          "write there, and not to the standard output"},
         {"summary", 0, OPTION_FLAG, &export.summary, NULL, "in json or jsonl, leave out the calls"},
         {"nested", 0, OPTION_FLAG, &export.nested, NULL, "in jsonl, give nested calls rows too"},
+        {"flat", 0, OPTION_FLAG, &export.flat, NULL,
+         "in jsonl, give args as text, so that no row holds an object"},
         {"keep-addresses", 0, OPTION_FLAG, &export.keep_addresses, NULL,
          "in c, map memory at its recorded addresses"},
         PROCESS_OPTION(&export.process),

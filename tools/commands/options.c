@@ -21,11 +21,11 @@ void usage_error(const struct command *command, const char *format, ...)
 static _Noreturn void print_help(const struct command *command, const struct option_spec *specs,
                                  size_t count)
 {
-    printf("usage: cutrace %s [OPTIONS] %s\n\n%s.\n\n", command->name, command->operands,
-           command->summary);
+    printf("usage: cutrace %s [OPTIONS]%s%s\n\n%s.\n\n", command->name,
+           *command->operands ? " " : "", command->operands, command->summary);
     for (const struct option_spec *spec = specs; spec < specs + count; spec++) {
         char *form = format_string("--%s %s", spec->name, spec->value_name ? spec->value_name : "");
-        printf("  %c%c%c %-27s %s\n", spec->letter ? '-' : ' ', spec->letter ? spec->letter : ' ',
+        printf("  %c%c%c %-26s  %s\n", spec->letter ? '-' : ' ', spec->letter ? spec->letter : ' ',
                spec->letter ? ',' : ' ', form, spec->help);
         free(form);
     }

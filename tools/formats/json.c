@@ -60,9 +60,20 @@ cJSON *json_full_call(struct trace *trace, const struct call *call)
     return object;
 }
 
-cJSON *json_row(struct trace *trace, const struct call *call)
+static void flatten(cJSON *row)
+{
+    char *arguments = cJSON_PrintUnformatted(cJSON_GetObjectItemCaseSensitive(row, "args"));
+    cJSON_DeleteItemFromObjectCaseSensitive(row, "location");
+    cJSON_DeleteItemFromObjectCaseSensitive(row, "args");
+    value_add(row, "args", cJSON_CreateString(arguments));
+    free(arguments);
+}
+
+cJSON *json_row(struct trace *trace, const struct call *call, bool flat)
 {
     cJSON *object = json_full_call(trace, call);
+    if (flat)
+        flatten(object);
     const struct frame *location = trace_location(trace, call);
     value_add(object, "file", value_from_text(location ? path_base(location->path) : NULL));
     value_add(object, "line", location ? value_from_signed(location->line) : cJSON_CreateNull());

@@ -9,8 +9,9 @@ cJSON *json_call(struct trace *trace, const struct call *call);
 // The same with the thread, the times and the arguments.
 cJSON *json_full_call(struct trace *trace, const struct call *call);
 
-// The same with its line and a copy's size as plain keys, for a table.
-cJSON *json_row(struct trace *trace, const struct call *call);
+// The same with its line and a copy's size as plain keys, for a table. A flat row holds no
+// object: it has no `location`, and `args` is JSON text.
+cJSON *json_row(struct trace *trace, const struct call *call, bool flat);
 
 // Adds kind, message, related and the rest of an explanation to an object.
 void json_add_explanation(cJSON *object, struct trace *trace, const struct diagnosis *diagnosis);

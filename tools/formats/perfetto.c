@@ -1,6 +1,7 @@
 #include "tools/formats/perfetto.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "analysis/memory_use.h"
 #include "base/map.h"
@@ -8,8 +9,8 @@
 #include "tools/formats/json.h"
 #include "tools/formats/plain.h"
 
-// Streams are shown as threads, with ids above any that Linux gives.
-enum { FIRST_STREAM_TRACK = 1 << 23 };
+// Streams and NVTX domains are shown as threads, with ids above any that Linux gives.
+enum { FIRST_DOMAIN_TRACK = 1 << 23, FIRST_STREAM_TRACK = 1 << 24 };
 
 struct timeline {
     FILE *stream;
@@ -18,6 +19,7 @@ struct timeline {
     const struct diagnosis *diagnosis;
     int64_t end;
     struct map pids; // by process
+    struct map domain_tracks;
     uint64_t events;
     int64_t arrows;
 };
@@ -129,12 +131,30 @@ static void put_calls(struct timeline *timeline)
     map_free(&named, NULL);
 }
 
-// Only the default domain's pushes are sure to nest with a thread's calls, and with each other.
+// Pushes nest only within their domain, so each but the default one has a track beside the
+// thread's.
+static struct track track_of_range(struct timeline *timeline, const struct nvtx_range *range)
+{
+    if (!*range->domain || range->kind == RANGE_KIND_STARTED)
+        return (struct track){range->process, range->tid};
+    uint64_t key = hash_bytes(range->domain, strlen(range->domain),
+                              (uint64_t)range->process << 32 ^ (uint64_t)range->tid);
+    struct track track = {range->process, (int64_t)map_get(&timeline->domain_tracks, key)};
+    if (!track.tid) {
+        track.tid = FIRST_DOMAIN_TRACK + (int64_t)timeline->domain_tracks.count;
+        map_set(&timeline->domain_tracks, key, track.tid);
+        char *name = format_string("NVTX %s, thread %" PRId64, range->domain, range->tid);
+        put_name(timeline, "thread_name", track, name);
+        free(name);
+    }
+    return track;
+}
+
 static void put_range(struct timeline *timeline, const struct nvtx_range *range)
 {
-    struct track track = {range->process, range->tid};
+    struct track track = track_of_range(timeline, range);
     int64_t end = range->ended ? range->start + range->duration : timeline->end;
-    bool nests = range->kind == RANGE_KIND_PUSHED && !*range->domain;
+    bool nests = range->kind == RANGE_KIND_PUSHED;
     const char *phase = range->kind == RANGE_KIND_MARK ? "i" : nests ? "X" : "b";
     cJSON *event = begin_event(timeline, phase, "nvtx", range->name, track, range->start);
     cJSON *details = cJSON_AddObjectToObject(event, "args");
@@ -147,10 +167,10 @@ static void put_range(struct timeline *timeline, const struct nvtx_range *range)
     } else if (nests) {
         value_add(event, "dur", microseconds(end - range->start));
     } else {
-        value_add(event, "id", value_from_address(range->id));
+        value_add(cJSON_AddObjectToObject(event, "id2"), "local", value_from_address(range->id));
         put_event(timeline, event);
         event = begin_event(timeline, "e", "nvtx", range->name, track, end);
-        value_add(event, "id", value_from_address(range->id));
+        value_add(cJSON_AddObjectToObject(event, "id2"), "local", value_from_address(range->id));
     }
     put_event(timeline, event);
 }
@@ -197,8 +217,8 @@ static struct track choose_row(struct timeline *timeline, struct stream_rows *ro
 
 static void put_work(struct timeline *timeline, struct track track, const struct gpu_work *work)
 {
-    const char *name =
-        work->kernel ? trace_kernel_name(timeline->trace, work->kernel) : work_kind_name(work->kind);
+    const char *name = work->kernel ? trace_kernel_name(timeline->trace, work->kernel)
+                                    : work_kind_name(work->kind);
     cJSON *event = begin_event(timeline, "X", "gpu", name, track, work->start);
     value_add(event, "dur", microseconds(work->duration));
     cJSON *details = cJSON_AddObjectToObject(event, "args");
@@ -284,4 +304,5 @@ void perfetto_write(FILE *stream, struct trace *trace, int64_t process,
         put_failure(&timeline);
     fputs("\n]}\n", stream);
     map_free(&timeline.pids, NULL);
+    map_free(&timeline.domain_tracks, NULL);
 }

@@ -86,7 +86,8 @@ void plain_add_place(struct text *text, struct trace *trace, const struct call *
     if (location)
         plain_add_frame(text, location);
     else
-        text_add(text, "an unknown line; build the program with -g, or see 'cutrace dump --stacks'");
+        text_add(text,
+                 "an unknown line; build the program with -g, or see 'cutrace dump --stacks'");
 }
 
 static void print_heading(FILE *stream, struct trace *trace, const struct call *call,

@@ -80,10 +80,11 @@ static void draw_episode(const struct report *report, const struct axis *axis,
                                         "passed to",    "freed by",   "fails:"};
     FILE *stream = report->stream;
     const struct call *call = &episode->call;
-    const char *name = call->kernel ? trace_kernel_name(report->trace, call->kernel) : call->api->name;
+    const char *name =
+        call->kernel ? trace_kernel_name(report->trace, call->kernel) : call->api->name;
     int length = function_name_length(name);
-    fprintf(stream, "<g><text class=%s x=0 y=%d>", episode->kind == EPISODE_FAILED ? "bad" : "label",
-            y + 12);
+    fprintf(stream, "<g><text class=%s x=0 y=%d>",
+            episode->kind == EPISODE_FAILED ? "bad" : "label", y + 12);
     html_text(stream, "%s %.*s%s", verbs[episode->kind], (int)smaller(length, LONGEST_NAME), name,
               length > LONGEST_NAME ? "…" : "");
     if (episode->times > 1)
@@ -100,10 +101,9 @@ static void draw_episode(const struct report *report, const struct axis *axis,
 
 static void draw_bounds(FILE *stream, const struct story *story, const struct axis *axis)
 {
-    size_t live_rows = 0;
-    while (live_rows < story->episodes.count &&
-           story->episodes.items[live_rows++].kind != EPISODE_FREED)
-        continue;
+    size_t live_rows = story->episodes.count;
+    for (size_t i = 0; i < story->episodes.count; i++)
+        live_rows = story->episodes.items[i].kind == EPISODE_FREED ? i + 1 : live_rows;
     int top = TOP - 12;
     fprintf(stream, "<rect class=life x=%d y=%d width=%.1f height=%zu />", LEFT, top,
             axis->bound - LEFT, live_rows * ROW + 4);

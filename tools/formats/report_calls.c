@@ -76,12 +76,12 @@ static size_t write_list(const struct report *report, const id_list *ids)
         if ((i && ids->items[i] == ids->items[i - 1]) ||
             !trace_call(report->trace, ids->items[i], &call))
             continue;
-        struct call_filter between = {.process = report->process,
-                                      .first = i ? ids->items[i - 1] + 1 : 0,
-                                      .outermost = true};
+        struct call_filter between = {
+            .process = report->process, .first = i ? ids->items[i - 1] + 1 : 0, .outermost = true};
         if (trace_find(report->trace, between, &next) && next.id < call.id)
-            fprintf(report->stream, "<li class=gap>ids %" PRId64 " to %" PRId64 " are left out</li>",
-                    next.id, call.id - 1);
+            fprintf(report->stream,
+                    "<li class=gap>ids %" PRId64 " to %" PRId64 " are left out</li>", next.id,
+                    call.id - 1);
         write_call(report, &call, &line);
         shown++;
         trace_trim(report->trace);

@@ -32,23 +32,23 @@ struct collector {
     int64_t last_commit;
 };
 
-static char *find_cupti(void)
+static char *find_cupti(const char *program)
 {
     const char *problem = driver_load();
     int version = 0;
     if (problem)
         die(STATUS_RECORD_FAILED, "%s", problem);
     driver.cuDriverGetVersion(&version);
-    char *path = path_of_cuda_library("cupti", version / 1000, ENV_CUPTI);
-    if (!path && getenv(ENV_CUPTI))
+    char *path = path_of_cuda_library("cupti", version / 1000, ENV_CUPTI, program);
+    const char *named = getenv(ENV_CUPTI);
+    if (!path && named && *named)
         die(STATUS_RECORD_FAILED,
             "%s names %s, which does not exist. Set it to a libcupti.so, or unset it", ENV_CUPTI,
-            getenv(ENV_CUPTI));
+            named);
     if (!path)
         die(STATUS_RECORD_FAILED,
             "CUPTI (libcupti.so.%d) was not found. Install the CUDA toolkit or NVIDIA's CUPTI "
-            "wheel "
-            "for Python, or set %s to the library",
+            "wheel for Python, or set %s to the library. 'cutrace doctor' tells more",
             version / 1000, ENV_CUPTI);
     return path;
 }
@@ -217,7 +217,7 @@ int collector_record(const struct record_options *options)
     if (!tracer)
         die(STATUS_RECORD_FAILED,
             "libcutrace-tracer.so is missing from this installation. Install cutrace again");
-    char *cupti = find_cupti();
+    char *cupti = find_cupti(options->command[0]);
     const char *other = getenv(ENV_INJECTION);
     if (other && *other && strcmp(other, tracer) != 0)
         warn("%s will not be loaded: the driver takes one tool in %s", other, ENV_INJECTION);
