@@ -9,7 +9,15 @@ project(
 
 cc = meson.get_compiler('c')
 fs = import('fs')
-python = import('python').find_installation(get_option('python'), modules: ['pycparser'])
+
+# The python3 on PATH is often an environment's, which lacks the system's packages.
+python = import('python').find_installation(get_option('python'), modules: ['pycparser'], required: false)
+if not python.found()
+  python = import('python').find_installation('/usr/bin/python3', modules: ['pycparser'], required: false)
+endif
+if not python.found()
+  error('No Python with pycparser was found. Run tools/setup, which installs it, or pass -Dpython=PROGRAM.')
+endif
 
 # The command finds its tracer by a relative path, so an installation can be moved.
 private_libdir = get_option('libdir') / 'cutrace'
@@ -38,6 +46,8 @@ cuda_home = get_option('toolkit')
 if cuda_home == ''
   nvcc = find_program('nvcc', required: false)
   cuda_home = nvcc.found() ? fs.parent(fs.parent(nvcc.full_path())) : '/usr/local/cuda'
+  from_setup = meson.project_source_root() / 'build/toolkit'
+  cuda_home = fs.is_dir(from_setup) ? from_setup : cuda_home
 endif
 cuda_flags = []
 foreach folder : ['include', 'extras/CUPTI/include']

@@ -121,7 +121,8 @@ struct story story_tell(struct trace *trace, const struct diagnosis *diagnosis)
     if (!trace_object(trace, diagnosis->buffer, &story.buffer))
         return story;
     add_uses(&story, trace, &diagnosis->call);
-    add_bound(&story, trace, EPISODE_ALLOCATED, story.buffer.created);
+    add_bound(&story, trace, story.buffer.owner ? EPISODE_LOOKED_UP : EPISODE_ALLOCATED,
+              story.buffer.created);
     if (!object_is_live(&story.buffer, diagnosis->call.id))
         add_bound(&story, trace, EPISODE_FREED, story.buffer.destroyed);
     PUSH(&story.episodes, describe_failure(&story, trace, diagnosis));

@@ -7,6 +7,7 @@ enum { MOST_USES = 8, STORY_CALLS_SEARCHED = 100000 };
 
 enum episode_kind {
     EPISODE_ALLOCATED,
+    EPISODE_LOOKED_UP, // a global, which its module allocated
     EPISODE_WRITTEN,
     EPISODE_READ,
     EPISODE_PASSED, // to a kernel, which may have done either

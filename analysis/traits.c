@@ -160,6 +160,19 @@ static struct digest digest_upload(const struct visit *visit, const struct paylo
     return digest;
 }
 
+static uint64_t hash_data(const struct visit *visit, const struct payload *payload)
+{
+    struct traits *traits = visit->traits;
+    char name[64];
+    uint64_t pointerless;
+    snprintf(name, sizeof name, FACT_POINTERLESS, payload->digest.low);
+    if (trace_fact(traits->trace, payload->call, name, &pointerless) &&
+        !trace_has_digest(traits->other, payload->digest))
+        return pointerless;
+    return payload->role == PAYLOAD_READBACK ? payload->digest.low
+                                             : digest_upload(visit, payload).low;
+}
+
 static void visit_payloads(const struct visit *visit)
 {
     struct traits *traits = visit->traits;
@@ -176,9 +189,8 @@ static void visit_payloads(const struct visit *visit)
         enum aspect aspect = payload->role >= PAYLOAD_IMAGE      ? ASPECT_CODE
                              : payload->role == PAYLOAD_READBACK ? ASPECT_READBACK
                                                                  : ASPECT_UPLOAD;
-        struct digest digest =
-            aspect == ASPECT_UPLOAD ? digest_upload(visit, payload) : payload->digest;
-        report(visit, (struct trait){aspect, {.hash = digest.low}, .payload = payload});
+        uint64_t hash = aspect == ASPECT_CODE ? payload->digest.low : hash_data(visit, payload);
+        report(visit, (struct trait){aspect, {.hash = hash}, .payload = payload});
     }
     free(payloads.items);
 }

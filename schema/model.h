@@ -1,6 +1,8 @@
 // What a trace holds, as its reader and its writer exchange it. Ids start at 1, and 0 means none.
 #pragma once
 
+#include <inttypes.h>
+
 #include "schema/api.h"
 #include "schema/digest.h"
 
@@ -153,6 +155,10 @@ struct gpu_work {
 #define FACT_CLUSTER_Y "cluster y"
 #define FACT_CLUSTER_Z "cluster z"
 #define FACT_LARGE_CLUSTERS "large clusters"
+
+// A hash of a payload that is not stored, with its pointers to CUDA memory blanked. The name is a
+// format, for the low word of the payload's digest.
+#define FACT_POINTERLESS "without pointers: %016" PRIx64
 
 const char *payload_role_name(enum payload_role role);
 const char *range_kind_name(enum range_kind kind);

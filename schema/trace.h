@@ -165,6 +165,9 @@ int64_t trace_next_payload(struct trace *trace, int64_t after);
 size_t trace_read_payload(struct trace *trace, const struct payload *payload, uint64_t offset,
                           void *bytes, size_t size);
 
+// Whether any call has a payload with that digest, stored or not.
+bool trace_has_digest(struct trace *trace, struct digest digest);
+
 // How many of a payload's bytes the trace has.
 uint64_t trace_stored_size(struct trace *trace, const struct payload *payload);
 

@@ -90,3 +90,14 @@ uint64_t trace_stored_size(struct trace *trace, const struct payload *payload)
                                   SQL_VALUES(sql_blob(&payload->digest, sizeof payload->digest)));
     return smaller(payload->size, parts * CHUNK_SIZE);
 }
+
+bool trace_has_digest(struct trace *trace, struct digest digest)
+{
+    if (!trace->digests.count) {
+        sqlite3_stmt *query =
+            database_query(&trace->database, "SELECT digest FROM payloads", NULL, 0);
+        while (database_next(&trace->database, query))
+            map_set(&trace->digests, column_digest(query, 0).low, true);
+    }
+    return map_get(&trace->digests, digest.low);
+}

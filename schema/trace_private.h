@@ -20,6 +20,7 @@ struct trace {
     struct map frames;    // by id
     struct map locations; // by stack
     struct map strings;   // by hash
+    struct map digests;   // of all payloads, once they are asked for
     struct map altered;   // the chunks that were warned about
     VECTOR(void *) owned;
     ZSTD_DCtx *decompressor;

@@ -18,6 +18,7 @@ inject_sources = files(
   'inject/nvtx_ranges.c',
   'inject/payloads.c',
   'inject/peek.c',
+  'inject/pointers.c',
   'inject/python.c',
   'inject/stack_memo.c',
   'inject/stacks.c',

@@ -146,6 +146,7 @@ struct record_chunk {
 struct record_payload {
     uint64_t token;
     struct payload payload;
+    uint64_t pointerless; // for FACT_POINTERLESS, or 0
 };
 
 uint64_t channel_build(void);

@@ -5,6 +5,7 @@
 #include <dlfcn.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 static CUpti_CallbackFunc listener;
 
@@ -88,6 +89,21 @@ CUresult cuMemcpyHtoD(CUdeviceptr target, const void *source, size_t size)
     if (target == 1)
         (void)*(const volatile char *)source;
     return LEAVE(target ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE);
+}
+
+// Its address differs between runs, as a real one does.
+CUresult cuMemAlloc(CUdeviceptr *dptr, size_t bytesize)
+{
+    ENTER(cuMemAlloc_v2, dptr, bytesize);
+    *dptr = (CUdeviceptr)(0x4000 + getpid() % 0x1000) << 32;
+    return LEAVE(CUDA_SUCCESS);
+}
+
+// It leaves the target as it is.
+CUresult cuMemcpyDtoH(void *target, CUdeviceptr source, size_t size)
+{
+    ENTER(cuMemcpyDtoH_v2, target, source, size);
+    return LEAVE(CUDA_SUCCESS);
 }
 
 CUresult cuMemsetD32(CUdeviceptr target, unsigned value, size_t count)

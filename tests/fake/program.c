@@ -91,6 +91,14 @@ static void distinct_uploads(void)
     upload(count);
 }
 
+static void move_pointers(void)
+{
+    CUdeviceptr node[2] = {0, count};
+    cuMemAlloc(&node[0], sizeof node);
+    cuMemcpyDtoH(node, DEVICE, sizeof node);
+    cuMemcpyHtoD(DEVICE, node, sizeof node);
+}
+
 // Every pointer is null, wild, or runs into an unmapped page.
 static void bad_pointers(void)
 {
@@ -212,6 +220,7 @@ int main(int argc, char **argv)
         {"brief-threads", brief_threads},
         {"same-uploads", same_uploads},
         {"distinct-uploads", distinct_uploads},
+        {"move-pointers", move_pointers},
         {"bad-pointers", bad_pointers},
         {"crash", crash},
         {"abort", end_by_abort},

@@ -1,5 +1,9 @@
 """Replay: exact results, edits, and what it says when something differs."""
 
+import json
+import os
+import signal
+
 from gpu.test_cases import QUICK
 from harness import TESTS, Case, cases, for_each, quick
 
@@ -86,6 +90,16 @@ def test_reduce_keeps_the_best_so_far(folder):
     folder.record_case("double-free")
     assert folder.json("reduce", "-o", "small.db", "--time-limit", "0.001")["stopped_early"]
     assert folder.json("replay", "small.db")["failure"]["code"] == 1
+
+
+def test_ctrl_c_keeps_the_best_so_far(folder):
+    folder.record_case("bad-index-in-one-launch")
+    with folder.start(folder.executable, "reduce", "-o", "small.db", "--json") as reducer:
+        assert "trial 1" in reducer.stderr.readline()
+        os.killpg(reducer.pid, signal.SIGINT)
+        output, progress = reducer.communicate(timeout=240)
+    assert reducer.returncode == 0 and json.loads(output)["stopped_early"], progress
+    assert folder.json("replay", "small.db")["failure"]["code"] == 700
 
 
 def test_flaky_fault_is_found_with_its_rate(folder):

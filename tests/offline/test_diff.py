@@ -107,3 +107,14 @@ def test_racing_threads_and_missing_data(folder):
     folder.cutrace("record", "-o", "c.db", "--no-data", fake(folder), "same-uploads")
     assert folder.json("diff", "a.db", "b.db")["equal"]
     assert folder.json("diff", "a.db", "c.db", status=1)["difference"]["kind"] == "upload"
+
+
+@for_each(["--all", "--no-data"])
+def test_pointers_in_data_do_not_count(folder, option):
+    for name, value in (("a.db", 1), ("b.db", 1), ("c.db", 2)):
+        folder.cutrace("record", option, "-o", name, fake(folder), "move-pointers", value)
+    assert folder.sql("SELECT digest FROM payloads", trace="a.db") != folder.sql(
+        "SELECT digest FROM payloads", trace="b.db"
+    )
+    assert folder.json("diff", "a.db", "b.db")["equal"]
+    assert folder.json("diff", "a.db", "c.db", status=1)["difference"]["kind"] == "readback"

@@ -20,7 +20,7 @@ def test_installed(folder, origin):
     toolkit = folder.built("../../toolkit")
     if not (ROOT / ".git").exists():
         raise Skip("this is not a git checkout")
-    setup = ["meson", "setup", "-Dpython=/usr/bin/python3", f"-Dtoolkit={toolkit}", "-Dbuildtype=plain"]
+    setup = ["meson", "setup", f"-Dtoolkit={toolkit}", "-Dbuildtype=plain"]
     folder.run("git", "clone", "-q", ROOT, "source")
     if origin == "archive":
         folder.run(*setup, "dist", "source")

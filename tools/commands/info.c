@@ -17,10 +17,11 @@ static void print_run(struct trace *trace)
     char *end = plain_describe_end(trace);
     const char *host = trace_text(trace, "host");
     print_line(stdout, "command     %s", trace_text(trace, "command"));
-    print_line(stdout, "recorded    %s%s%s, by cutrace %s%s%s", date, *host ? " on " : "", host,
+    print_line(stdout, "recorded    %s%s%s, by cutrace %s%s%s%s", date, *host ? " on " : "", host,
                trace_text(trace, "cutrace version"),
                trace_number(trace, "all calls") ? ", with --all" : "",
-               trace_number(trace, "no data") ? ", with --no-data" : "");
+               trace_number(trace, "no data") ? ", with --no-data" : "",
+               trace_number(trace, "gpu times") ? ", with --gpu-times" : "");
     print_line(stdout, "ended       %s, after %.3f s", end,
                (double)trace_number(trace, "duration") / SECOND);
     if (trace_number(trace, "reduced from"))

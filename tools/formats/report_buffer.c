@@ -44,8 +44,8 @@ static void draw_bar(FILE *stream, const char *style, double left, double right,
 
 static void draw_range(FILE *stream, const struct axis *axis, const struct episode *episode, int y)
 {
-    static const char *const styles[] = {"allocated", "written", "read",
-                                         "passed",    "freed",   "failing"};
+    static const char *const styles[] = {"allocated", "allocated", "written", "read",
+                                         "passed",    "freed",     "failing"};
     const char *style = styles[episode->kind];
     double left = x_of(axis, episode->offset);
     uint64_t end = sum(episode->offset, episode->size);
@@ -76,8 +76,8 @@ static void describe_range(FILE *stream, const struct axis *axis, const struct e
 static void draw_episode(const struct report *report, const struct axis *axis,
                          const struct episode *episode, int y)
 {
-    static const char *const verbs[] = {"allocated by", "written by", "read by",
-                                        "passed to",    "freed by",   "fails:"};
+    static const char *const verbs[] = {"allocated by", "looked up by", "written by", "read by",
+                                        "passed to",    "freed by",     "fails:"};
     FILE *stream = report->stream;
     const struct call *call = &episode->call;
     const char *name =
@@ -123,9 +123,13 @@ void report_write_buffer(const struct report *report)
         return;
     struct axis axis = choose_axis(&story);
     fputs("<section id=buffer>", stream);
-    html_element(stream, "h2", "The buffer: %s%s%s of %s at 0x%" PRIx64, story.buffer.name,
-                 *story.buffer.name ? ", " : "", amount_of_bytes(story.buffer.size).text,
-                 object_kind_name(story.buffer.kind), story.buffer.value);
+    if (*story.buffer.name)
+        html_element(stream, "h2", "The buffer: the symbol %s, of %s", story.buffer.name,
+                     amount_of_bytes(story.buffer.size).text);
+    else
+        html_element(stream, "h2", "The buffer: %s, %s at 0x%" PRIx64,
+                     object_kind_name(story.buffer.kind), amount_of_bytes(story.buffer.size).text,
+                     story.buffer.value);
     fprintf(stream, "<svg viewBox='0 0 %d %zu' role=img aria-label='What each call did to it'>",
             LEFT + WIDTH + 14, TOP + story.episodes.count * ROW);
     draw_bounds(stream, &story, &axis);

@@ -282,6 +282,11 @@ static bool add_payload(struct assembler *assembler, struct speaker *speaker,
                                  : place_call(assembler, speaker);
     writer_add_payload(assembler->writer, &payload, speaker->chunks.items, speaker->chunks.count);
     speaker->chunks.count = 0;
+    if (record->pointerless) {
+        char *name = format_string(FACT_POINTERLESS, payload.digest.low);
+        writer_add_fact(assembler->writer, payload.call, name, record->pointerless);
+        free(name);
+    }
     return true;
 }
 

@@ -10,6 +10,7 @@
 #include "tracer/inject/images.h"
 #include "tracer/inject/mapped.h"
 #include "tracer/inject/peek.h"
+#include "tracer/inject/pointers.h"
 
 static atomic_int captures; // at least as many as are under way
 
@@ -85,6 +86,8 @@ static void after_allocation(struct lane *lane, const struct api *api, const voi
 {
     uint64_t size = api->flags & API_OWNED ? facts_send_global_size(lane, api, parameters)
                                            : roles_allocated_size(roles);
+    if (api->memory != OBJECT_RESERVATION)
+        pointers_note_allocation(roles->value[ROLE_ADDRESS], size);
     if (api->memory == OBJECT_MANAGED && !facts_managed_memory_is_shared())
         lane_send_note(
             lane, RECORD_WARNING, 0,

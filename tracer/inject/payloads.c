@@ -5,6 +5,7 @@
 
 #include "base/driver.h"
 #include "tracer/inject/peek.h"
+#include "tracer/inject/pointers.h"
 
 struct deferred {
     uint64_t token;
@@ -69,7 +70,8 @@ static void send_chunk(struct lane *lane, struct digest hash, const void *bytes,
 static void send_range(struct lane *lane, const struct host_range *range, uint64_t token)
 {
     bool stored = range->role >= PAYLOAD_IMAGE || (keeps_data && range->role != PAYLOAD_READBACK);
-    struct record_payload record = {token, {.role = range->role, .address = range->region.address}};
+    struct record_payload record = {
+        .token = token, .payload = {.role = range->role, .address = range->region.address}};
     struct payload *payload = &record.payload;
     uint64_t total = region_bytes(&range->region);
     for (size_t size = CHUNK_SIZE; size == CHUNK_SIZE && payload->size < total;) {
@@ -80,6 +82,8 @@ static void send_range(struct lane *lane, const struct host_range *range, uint64
         struct digest hash = digest_bytes(bytes, size);
         if (stored)
             send_chunk(lane, hash, bytes, size);
+        else if (total <= CHUNK_SIZE)
+            record.pointerless = pointers_hash_without(lane, bytes, size);
         digest_extend(&payload->digest, hash);
         payload->size += size;
     }
