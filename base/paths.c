@@ -21,11 +21,17 @@ char *path_of_executable(void)
     return path;
 }
 
+static char *folder_of_executable(void)
+{
+    char *folder = path_of_executable();
+    *strrchr(folder, '/') = '\0';
+    return folder;
+}
+
 char *path_of_tracer(void)
 {
     static const char *const folders[] = {".", PRIVATE_LIBRARY_FOLDER};
-    char *folder = path_of_executable();
-    *strrchr(folder, '/') = '\0';
+    char *folder = folder_of_executable();
     char *found = NULL;
     for (size_t i = 0; i < LENGTH(folders) && !found; i++) {
         char *candidate = format_string("%s/%s/libcutrace-tracer.so", folder, folders[i]);
@@ -88,16 +94,19 @@ static char *search_folders(const char *folders, const char *below, const char *
 
 static char *search(const char *file, const char *program_folder)
 {
-    // A toolkit or a Python environment that is in use has its bin folder on PATH.
+    // A toolkit or a Python environment that is in use has its bin folder on PATH. The last place
+    // is where tools/setup puts a toolkit, seen from a build in the checkout.
+    char *own_folder = folder_of_executable();
     const char *const places[][2] = {
-        {getenv("CUDA_HOME"), ""},   {getenv("CUDA_PATH"), ""}, {getenv("CONDA_PREFIX"), ""},
-        {getenv("VIRTUAL_ENV"), ""}, {"/usr/local", "/cuda*"},  {"/opt", "/cuda*"},
-        {program_folder, "/.."},     {getenv("PATH"), "/.."},   {getenv("PYTHONPATH"), ""},
-        {getenv("HOME"), "/.local"},
+        {getenv("CUDA_HOME"), ""},   {getenv("CUDA_PATH"), ""},   {getenv("CONDA_PREFIX"), ""},
+        {getenv("VIRTUAL_ENV"), ""}, {"/usr/local", "/cuda*"},    {"/opt", "/cuda*"},
+        {program_folder, "/.."},     {getenv("PATH"), "/.."},     {getenv("PYTHONPATH"), ""},
+        {getenv("HOME"), "/.local"}, {own_folder, "/../toolkit"},
     };
     char *found = ask_loader(file);
     for (size_t i = 0; i < LENGTH(places) && !found; i++)
         found = search_folders(places[i][0], places[i][1], file);
+    free(own_folder);
     return found;
 }
 

@@ -86,6 +86,13 @@ def test_c_program_at_recorded_addresses(folder):
     folder.assert_c_program_fails("trace.db", 700, "--keep-addresses")
 
 
+def test_trace_of_format_1_replays_and_reduces(folder):
+    folder.fixture("copy-past-allocation")
+    assert folder.sql("PRAGMA user_version") == [(1,)] and folder.json("replay")["failure"]["id"] == 16
+    folder.json("reduce", "-o", "small.db")
+    assert folder.json("replay", "small.db")["failure"]["id"] == 16 and folder.export("small.db")["failure"]["id"] == 16
+
+
 def test_reduce_keeps_the_best_so_far(folder):
     folder.record_case("double-free")
     assert folder.json("reduce", "-o", "small.db", "--time-limit", "0.001")["stopped_early"]
