@@ -157,9 +157,8 @@ bool explain_allocation(struct inquiry *inquiry)
     if (!roles_allocated_size(roles))
         return conclude(inquiry, "allocation-empty",
                         "It asks for 0 bytes, which this call does not allow.");
-    uint64_t element = value_number_at(subject->arguments, "ElementSizeBytes");
-    return inner_is(inquiry, "cuMemAllocPitch") && subject == &inquiry->inner && element != 4 &&
-           element != 8 && element != 16 &&
+    uint64_t element = value_number_at(inquiry->inner.arguments, "ElementSizeBytes");
+    return inner_is(inquiry, "cuMemAllocPitch") && element != 4 && element != 8 && element != 16 &&
            conclude(inquiry, "pitch-element-size",
                     "ElementSizeBytes is %" PRIu64 ", and must be 4, 8 or 16.", element);
 }

@@ -58,9 +58,13 @@ static bool check_against_ranges(struct inquiry *inquiry, const object_list *ran
             smaller(range->value + range->size, sum(start, size)) - larger(range->value, start);
         cuts_mapping |= range->value < start || range->value + range->size > sum(start, size);
     }
-    if (!reservation)
+    if (!reservation) {
+        struct object former;
+        if (trace_memory(inquiry->trace, &inquiry->inner.call, start, &former))
+            relate_memory(inquiry->diagnosis, inquiry->trace, &former, inquiry->inner.call.id);
         return conclude(inquiry, "vmm-not-reserved",
                         "ptr is 0x%" PRIx64 ", which lies in no live reservation.", start);
+    }
 
     uint64_t offset = start - reservation->value;
     if (sum(offset, size) > reservation->size ||

@@ -10,7 +10,8 @@ struct allocation {
     enum object_kind kind;
     uint64_t actual;
     int64_t context;
-    bool placed; // in the arena, and not made by the program's own call
+    uint64_t mapped; // of a reservation, how much the program has mapped
+    bool placed;     // in the arena, and not made by the program's own call
     bool live;
     bool patched;
 };

@@ -4,7 +4,6 @@
 #include "base/numbers.h"
 #include "base/ranges.h"
 
-#define PAGE (2 * MIB)
 #define PLACED (KIND_BIT(OBJECT_DEVICE) | KIND_BIT(OBJECT_PINNED) | KIND_BIT(OBJECT_RESERVATION))
 
 // The pages that one allocation was the first to need.
@@ -37,7 +36,7 @@ bool arena_reserve(struct trace *trace, int64_t process)
     return reserved;
 }
 
-static CUresult map_block(uint64_t start, uint64_t size, bool host)
+CUresult arena_back(uint64_t start, uint64_t size, bool host)
 {
     CUmemAccessDesc access[] = {
         {{CU_MEM_LOCATION_TYPE_DEVICE, 0}, CU_MEM_ACCESS_FLAGS_PROT_READWRITE},
@@ -51,7 +50,13 @@ static CUresult map_block(uint64_t start, uint64_t size, bool host)
         return result;
     result = driver.cuMemMap(start, size, 0, memory, 0);
     driver.cuMemRelease(memory);
-    if (result || (result = driver.cuMemSetAccess(start, size, access, host ? 2 : 1)))
+    return result ? result : driver.cuMemSetAccess(start, size, access, host ? 2 : 1);
+}
+
+static CUresult map_block(uint64_t start, uint64_t size, bool host)
+{
+    CUresult result = arena_back(start, size, host);
+    if (result)
         return result;
     struct block *block = allocate(sizeof *block);
     *block = (struct block){{start, size}, 1};
@@ -61,9 +66,9 @@ static CUresult map_block(uint64_t start, uint64_t size, bool host)
 
 CUresult arena_map(uint64_t address, uint64_t size, bool host)
 {
-    uint64_t end = round_up(sum(address, size), PAGE);
+    uint64_t end = round_up(sum(address, size), ARENA_PAGE);
     CUresult result = CUDA_SUCCESS;
-    for (uint64_t page = round_down(address, PAGE); page < end && !result;) {
+    for (uint64_t page = round_down(address, ARENA_PAGE); page < end && !result;) {
         struct block *block = (struct block *)ranges_first(&blocks, page, end - page);
         uint64_t gap = (block ? larger(block->range.start, page) : end) - page;
         if (gap || !block) {

@@ -6,13 +6,19 @@
 
 #include <cuda.h>
 
+#include "base/numbers.h"
 #include "schema/trace.h"
+
+#define ARENA_PAGE (2 * MIB)
 
 // Reserves every address that the process's placed memory had. Returns false if some are taken.
 bool arena_reserve(struct trace *trace, int64_t process);
 
 // Whether allocations of this kind keep their addresses.
 bool arena_places(enum object_kind kind);
+
+// Puts memory behind whole reserved pages, and keeps no account of it.
+CUresult arena_back(uint64_t start, uint64_t size, bool host);
 
 CUresult arena_map(uint64_t address, uint64_t size, bool host);
 void arena_release(uint64_t address, uint64_t size);

@@ -323,7 +323,9 @@ static int64_t next_thread(void *context)
 static bool has_more(void *context, int64_t thread)
 {
     struct run *run = context;
-    return trace_thread(run->engine.trace, thread)->last_call > run->next.id;
+    // Leaving would end the thread's captures, which other threads may still use.
+    return trace_thread(run->engine.trace, thread)->last_call > run->next.id ||
+           strand_of(run, thread)->capturing.count;
 }
 
 // An open capture would make the final wait fail.

@@ -214,8 +214,7 @@ static void note_real_allocation(const struct attempt *attempt)
     struct object object;
     struct call just_after = {.id = creator->id + 1, .process = creator->process};
     uint64_t recorded = attempt->roles->value[ROLE_ADDRESS];
-    if (step->call->api->memory == OBJECT_MAPPING || !recorded ||
-        !trace_memory(step->engine->trace, &just_after, recorded, &object))
+    if (!recorded || !trace_memory(step->engine->trace, &just_after, recorded, &object))
         return;
     addresses_add((struct allocation){
         {object.value, object.size},
@@ -243,12 +242,24 @@ static void note_teardown(const struct step *step)
     }
 }
 
+static void note_mapping(const struct attempt *attempt)
+{
+    struct allocation *reservation = addresses_find(attempt->roles->value[ROLE_ADDRESS]);
+    uint64_t size = attempt->roles->value[ROLE_SIZE];
+    if (reservation && attempt->step->call->api->kind == KIND_ALLOCATE)
+        reservation->mapped += size;
+    else if (reservation)
+        reservation->mapped -= smaller(size, reservation->mapped);
+}
+
 static void note_success(const struct attempt *attempt)
 {
     const struct step *step = attempt->step;
     const struct api *api = step->call->api;
-    if (api->kind == KIND_ALLOCATE ||
-        (api->kind == KIND_NODE && attempt->roles->path[ROLE_ADDRESS]))
+    if (api->memory == OBJECT_MAPPING)
+        note_mapping(attempt);
+    else if (api->kind == KIND_ALLOCATE ||
+             (api->kind == KIND_NODE && attempt->roles->path[ROLE_ADDRESS]))
         note_real_allocation(attempt);
     else if (api->kind == KIND_TEARDOWN)
         note_teardown(step);

@@ -4,6 +4,7 @@
 
 #include "base/driver.h"
 #include "base/fatal.h"
+#include "replay/arena.h"
 
 void twins_want(struct twins *twins, const struct allocation *allocation)
 {
@@ -26,6 +27,9 @@ static void make(struct twin *twin)
         result = driver.cuMemAddressReserve(&address, size, 0, 0, 0);
     else
         result = driver.cuMemAlloc(&address, size);
+    // One page is enough for the driver to refuse to free a reservation.
+    if (!result && twin->original->mapped)
+        result = arena_back(address, ARENA_PAGE, false);
     // After a fault nothing can be allocated, and the call itself will say so.
     if (result && !api_result_is_sticky(result))
         die(STATUS_CANNOT,
@@ -37,6 +41,8 @@ static void make(struct twin *twin)
 
 static void release(const struct twin *twin)
 {
+    if (twin->original->mapped)
+        driver.cuMemUnmap(twin->actual, ARENA_PAGE);
     if (twin->original->kind == OBJECT_PINNED)
         driver.cuMemFreeHost((void *)twin->actual);
     else if (twin->original->kind == OBJECT_RESERVATION)

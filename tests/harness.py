@@ -15,7 +15,7 @@ from pathlib import Path
 import json_schema
 
 TESTS = Path(__file__).resolve().parent
-FAULTS = {700, 710, 716}
+FAULTS = {700, 710, 716, 719}
 
 
 class Skip(Exception):

@@ -96,18 +96,47 @@ static const char lookup[] =
     "// For the variants of a function that cuda.h no longer declares.\n"
     "#define VARIANT(name) ((CUresult (*)())dlsym(dlopen(\"libcuda.so.1\", RTLD_NOW), name))\n\n";
 
+static const char thread[] =
+    "// Ends a capture from another thread than the one that began it.\n"
+    "static struct {\n"
+    "    CUresult (*end)(CUstream, CUgraph *);\n"
+    "    CUstream stream;\n"
+    "    CUgraph *graph;\n"
+    "    CUcontext context;\n"
+    "} errand;\n"
+    "\n"
+    "static void *run_errand(void *result)\n"
+    "{\n"
+    "    cuCtxSetCurrent(errand.context);\n"
+    "    *(CUresult *)result = errand.end(errand.stream, errand.graph);\n"
+    "    return NULL;\n"
+    "}\n"
+    "\n"
+    "static CUresult in_other_thread(CUresult (*end)(CUstream, CUgraph *), CUstream stream, "
+    "CUgraph *graph)\n"
+    "{\n"
+    "    pthread_t other;\n"
+    "    CUresult result = cuCtxGetCurrent(&errand.context);\n"
+    "    errand.end = end, errand.stream = stream, errand.graph = graph;\n"
+    "    if (pthread_create(&other, NULL, run_errand, &result) || pthread_join(other, NULL))\n"
+    "        exit(2);\n"
+    "    return result;\n"
+    "}\n\n";
+
 void c_add_helpers(struct text *text, unsigned helpers)
 {
     static const struct {
         enum c_helper helper;
         const char *code;
     } pieces[] = {{HELPER_LOOKUP, lookup},     {HELPER_LOAD, load},   {HELPER_POKE, poke},
-                  {HELPER_CALLBACK, callback}, {HELPER_PLACE, place}, {HELPER_SYMBOL, symbol}};
+                  {HELPER_CALLBACK, callback}, {HELPER_PLACE, place}, {HELPER_SYMBOL, symbol},
+                  {HELPER_THREAD, thread}};
     text_add(text,
-             "#include <cuda.h>\n%s%s#include <stdint.h>\n#include <stdio.h>\n#include "
+             "#include <cuda.h>\n%s%s%s#include <stdint.h>\n#include <stdio.h>\n#include "
              "<stdlib.h>\n#include <string.h>\n\n%s",
              helpers & HELPER_RUNTIME ? "#include <cuda_runtime_api.h>\n" : "",
-             helpers & HELPER_LOOKUP ? "#include <dlfcn.h>\n" : "", check);
+             helpers & HELPER_LOOKUP ? "#include <dlfcn.h>\n" : "",
+             helpers & HELPER_THREAD ? "#include <pthread.h>\n" : "", check);
     for (size_t i = 0; i < LENGTH(pieces); i++) {
         if (helpers & pieces[i].helper)
             text_add(text, "%s", pieces[i].code);

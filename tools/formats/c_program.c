@@ -97,6 +97,10 @@ static void add_expression(struct c_writer *writer, struct text *text, const str
                writer->call->code != CUDA_ERROR_FILE_NOT_FOUND) {
         add_load(writer, text, arguments);
     } else if (!add_placement(writer, text, roles)) {
+        bool elsewhere = writer->call->code == CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD &&
+                         api_is(api, "cuStreamEndCapture");
+        writer->helpers |= elsewhere ? HELPER_THREAD : 0;
+        text_add(text, "%s", elsewhere ? "in_other_thread(" : "");
         // The program saw this work finished.
         if (api->kind == KIND_POLL && !writer->call->code) {
             text_add(text, roles->path[ROLE_STREAM] ? "cuStreamSynchronize" : "cuEventSynchronize");
@@ -108,7 +112,7 @@ static void add_expression(struct c_writer *writer, struct text *text, const str
             text_add(text, ")");
             writer->helpers |= HELPER_LOOKUP;
         }
-        text_add(text, "(");
+        text_add(text, "%s", elsewhere ? ", " : "(");
         c_add_arguments(writer, text, arguments);
     }
     text_add(text, ")");
@@ -125,13 +129,16 @@ static void add_statement(struct program *program, const struct call *outer,
     text_clear(&writer->before);
     text_clear(&writer->after);
     size_t variables = writer->variables.count;
+    unsigned helpers = writer->helpers;
     c_add_uploads(writer, &roles);
     add_expression(writer, &expression, &roles);
     // A query matters only if it failed, or gave a handle.
     bool idle =
         call->api->class == CLASS_QUERY && !call->code && writer->variables.count == variables;
     bool the_failure = outer->id == program->diagnosis.call.id || api_result_is_sticky(call->code);
-    if (!idle) {
+    if (idle) {
+        writer->helpers &= helpers | ~(unsigned)HELPER_LOOKUP;
+    } else {
         add_origin(program, outer);
         enter_context(program, call);
         text_add(&writer->body, "%s", text_string(&writer->before));
@@ -285,8 +292,6 @@ void c_program_write(FILE *stream, struct trace *trace, int64_t process, const c
         diagnose_process(trace, &failures),
         .context = 0};
     struct c_writer *writer = &program.writer;
-    if (program.diagnosis.call.code == CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD)
-        warn("this failure needs two threads, and the program has one");
     writer->keep_addresses = keep_addresses || addresses_matter(&program);
     c_find_host_buffers(writer, process);
     add_calls(&program);

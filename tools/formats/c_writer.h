@@ -12,7 +12,8 @@ enum c_helper {
     HELPER_PLACE = 8,
     HELPER_SYMBOL = 16,
     HELPER_RUNTIME = 32,
-    HELPER_LOOKUP = 64
+    HELPER_LOOKUP = 64,
+    HELPER_THREAD = 128,
 };
 
 // Pageable memory of the recorded program, which becomes one buffer.
