@@ -10,17 +10,22 @@
 #define HIGHEST_ADDRESS ((uint64_t)1 << 48)
 #define HOST_NAME UINT64_MAX
 
+enum { OBJECTS_ASKED_FOR_PYTHON = 256 };
+
 // An object keeps its name after its end, until another takes its place.
 struct named {
     struct range range;
     uint64_t hash;
     int64_t thread; // 0 if its name does not depend on who asks
+    bool pooled;    // which part of which such allocation is meant does not count
     int64_t created;
     int64_t recorded; // these two are an event's
     uint64_t flags;
 };
 
 struct space {
+    size_t objects;
+    bool python;
     struct ranges memory;
     struct map handles;
     struct map host_regions; // the upper halves of host addresses
@@ -143,9 +148,21 @@ static void rename_event(struct naming *naming, const struct call *record)
     named->recorded = record->id;
 }
 
+static bool made_under_python(struct trace *trace, const struct object *object)
+{
+    struct call creator;
+    frame_list frames = trace_call(trace, object->created, &creator) ? trace_stack(trace, &creator)
+                                                                     : (frame_list){0};
+    bool found = frames.count && strcmp(frames.items[frames.count - 1]->module, "python") == 0;
+    free(frames.items);
+    return found;
+}
+
 static void admit(struct naming *naming, const struct object *object)
 {
     struct space *space = space_of(naming, object->process);
+    if (!space->python && space->objects++ < OBJECTS_ASKED_FOR_PYTHON)
+        space->python = made_under_python(naming->trace, object);
     if (!object_kind_is_memory(object->kind)) {
         uint64_t key = mix(object->kind, object->value);
         free(map_get_pointer(&space->handles, key));
@@ -157,6 +174,9 @@ static void admit(struct naming *naming, const struct object *object)
         sum(object->value, object->size) == UINT64_MAX)
         return;
     struct named *named = give_name(naming, object);
+    // A framework's allocator chooses among its free blocks by their addresses.
+    if (space->python && !*object->name)
+        *named = (struct named){named->range, mix(object->kind, 0), .pooled = true};
     clear_range(&space->memory, object->value, object->size);
     ranges_add(&space->memory, &named->range);
 }
@@ -179,6 +199,8 @@ static struct space *advance(struct naming *naming, const struct call *call)
 
 static struct name name_of(const struct named *named, const struct call *call, uint64_t offset)
 {
+    if (named->pooled)
+        return (struct name){.hash = named->hash};
     bool foreign = named->thread && named->thread != call->thread;
     return (struct name){mix(named->hash + foreign, offset),
                          named->recorded ? named->recorded : named->created, offset};

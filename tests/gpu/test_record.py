@@ -74,7 +74,8 @@ def test_gpu_times_up_to_a_fault(folder):
     case = case_named("bad-index-in-one-launch")
     folder.cutrace("record", "--gpu-times", folder.compile(case.path), status=1)
     guilty = folder.json("bisect")["failure"]["id"]
-    assert not folder.sql("SELECT call FROM gpu_times WHERE call > ?", guilty)
+    timed = folder.sql("SELECT call FROM gpu_times WHERE kind = 'kernel'")
+    assert len(timed) > 1000 and max(timed) <= (guilty,)
 
 
 @quick

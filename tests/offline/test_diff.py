@@ -51,6 +51,14 @@ def test_addresses_and_polls_do_not_count(folder):
         assert folder.sql(differing, trace="a.db") != folder.sql(differing, trace="b.db")
 
 
+def test_a_frameworks_choice_of_block_does_not_count(folder):
+    for name, status in (("variant-buffer", 0), ("variant-readback", 1)):
+        diff(folder, "variant-plain", name, 1)
+        for trace in ("a.db", "b.db"):
+            folder.sql("UPDATE frames SET module = 'python'", trace=trace)
+        folder.json("diff", "a.db", "b.db", status=status)
+
+
 def test_parameters_alone_are_a_note(folder):
     result = diff(folder, "variant-plain", "variant-parameter", 0)
     assert (
