@@ -22,8 +22,8 @@ struct diagnosis {
     struct related related[MOST_RELATED];
     size_t related_count;
     int64_t caused_by; // an earlier failure that led to this one
-    int64_t
-        first_suspect; // the earliest launch that a fault may have come from, if there are several
+    // The earliest launch that a fault may have come from, if there are several.
+    int64_t first_suspect;
     // The memory object that it is about, and the range that the call tried to reach; 0 if unknown.
     int64_t buffer;
     uint64_t access_address, access_size;

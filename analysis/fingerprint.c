@@ -1,17 +1,12 @@
 #include "analysis/fingerprint.h"
 
-#include <fnmatch.h>
 #include <inttypes.h>
 
 static bool differs_between_machines(const char *module)
 {
     static const char *const patterns[] = {"libcuda.so*", "libc.so*",    "libc-*",     "ld-*",
                                            "libstdc++*",  "libpthread*", "libpython*", "python*"};
-    for (size_t i = 0; i < LENGTH(patterns); i++) {
-        if (fnmatch(patterns[i], module, 0) == 0)
-            return true;
-    }
-    return false;
+    return path_matches(module, patterns, LENGTH(patterns));
 }
 
 static void add_place(struct text *text, struct trace *trace, const struct call *call)

@@ -5,14 +5,9 @@
 
 enum { PERIODS = 500 };
 
-static bool is_pinned(enum object_kind kind)
-{
-    return kind == OBJECT_PINNED || kind == OBJECT_REGISTERED;
-}
-
 static bool is_counted(enum object_kind kind)
 {
-    return is_pinned(kind) || kind == OBJECT_DEVICE || kind == OBJECT_POOLED ||
+    return object_kind_is_pinned(kind) || kind == OBJECT_DEVICE || kind == OBJECT_POOLED ||
            kind == OBJECT_MANAGED || kind == OBJECT_MAPPING;
 }
 
@@ -20,7 +15,7 @@ bool memory_level_apply(struct memory_level *level, const struct memory_change *
 {
     if (!is_counted(change->kind))
         return false;
-    uint64_t *held = is_pinned(change->kind) ? &level->pinned : &level->device;
+    uint64_t *held = object_kind_is_pinned(change->kind) ? &level->pinned : &level->device;
     *held = change->allocated ? sum(*held, change->size) : *held - smaller(*held, change->size);
     level->time = change->time;
     level->call = change->call;

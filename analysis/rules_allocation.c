@@ -36,7 +36,7 @@ static void describe_holders(struct inquiry *inquiry, bool pinned)
     object_list live = trace_live_memory(inquiry->trace, &inquiry->inner.call, 0, UINT64_MAX);
     EACH (object, &live) {
         if (object->kind == OBJECT_RESERVATION || object->kind == OBJECT_GLOBAL ||
-            pinned != (object->kind == OBJECT_PINNED || object->kind == OBJECT_REGISTERED))
+            pinned != object_kind_is_pinned(object->kind))
             continue;
         total = sum(total, object->size);
         count++;
@@ -64,8 +64,7 @@ static bool explain_out_of_memory(struct inquiry *inquiry, const struct subject 
 {
     uint64_t size = roles_allocated_size(&subject->roles);
     const struct device *device = inquiry_device(inquiry);
-    bool pinned = subject->call.api->memory == OBJECT_PINNED ||
-                  subject->call.api->memory == OBJECT_REGISTERED;
+    bool pinned = object_kind_is_pinned(subject->call.api->memory);
     if (!pinned && device && size > device->memory) {
         conclude(inquiry, "larger-than-device",
                  "It asks for %" PRIu64 " bytes, and the whole device has %" PRIu64 ".", size,

@@ -168,8 +168,7 @@ static bool is_device_memory(struct inquiry *inquiry, uint64_t address)
 {
     struct object object;
     return trace_memory(inquiry->trace, &inquiry->inner.call, address, &object) &&
-           object_is_live(&object, inquiry->inner.call.id) && object.kind != OBJECT_PINNED &&
-           object.kind != OBJECT_REGISTERED;
+           object_is_live(&object, inquiry->inner.call.id) && !object_kind_is_pinned(object.kind);
 }
 
 static bool check_swapped(struct inquiry *inquiry, const struct transfer *transfer)

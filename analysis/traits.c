@@ -119,8 +119,7 @@ static void walk_members(const struct visit *visit, const struct api_type *type,
 static void walk(const struct visit *visit, const struct api_type *type, const cJSON *value,
                  const struct step *path)
 {
-    while (type->element)
-        type = type->element;
+    type = api_innermost(type);
     bool untyped = type->kind == TYPE_PARAMETERS || type->kind == TYPE_EXTRA ||
                    type->kind == TYPE_BYTES || type->kind == TYPE_UNION;
     struct trait trait = {.aspect = ASPECT_ARGUMENT, .path = path, .value = value};

@@ -32,3 +32,11 @@ const char *driver_load(void)
     return complete ? NULL
                     : "the NVIDIA driver is older than CUDA 12.4. Install driver 550 or later";
 }
+
+int driver_start(int *device_count)
+{
+    int result = driver.cuInit(0);
+    if (!result && (driver.cuDeviceGetCount(device_count) || !*device_count))
+        return CUDA_ERROR_NO_DEVICE;
+    return result;
+}

@@ -76,3 +76,6 @@ extern struct driver driver;
 // Fills in `driver`. Returns NULL, or a constant message: a sentence with the cause, and then the
 // remedy.
 const char *driver_load(void);
+
+// Initialises the loaded driver and counts its devices. Finding none is an error too.
+int driver_start(int *device_count);

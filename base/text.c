@@ -1,6 +1,6 @@
 #include "base/text.h"
 
-#include <stdbool.h>
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -136,6 +136,15 @@ const char *path_base(const char *path)
 {
     const char *slash = strrchr(path, '/');
     return slash ? slash + 1 : path;
+}
+
+bool path_matches(const char *path, const char *const *patterns, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (fnmatch(patterns[i], path, 0) == 0)
+            return true;
+    }
+    return false;
 }
 
 const char *plural(unsigned long long count)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdarg.h>
+#include <stdbool.h>
 #include <stdio.h>
 
 #include "base/fatal.h"
@@ -34,6 +35,7 @@ void print_line(FILE *stream, const char *format, ...) PRINTF_LIKE(2);
 size_t utf8_length(const char *string);
 
 const char *path_base(const char *path);
+bool path_matches(const char *path, const char *const *patterns, size_t count); // any of them
 const char *plural(unsigned long long count);
 
 // The length of a demangled function name without its parameter list.

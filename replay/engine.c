@@ -347,9 +347,7 @@ static void start_driver(struct outcome *outcome)
     if (problem)
         die(STATUS_CANNOT, "a replay needs a GPU, but %s", problem);
 
-    int result = driver.cuInit(0);
-    if (!result && (driver.cuDeviceGetCount(&outcome->device_count) || !outcome->device_count))
-        result = CUDA_ERROR_NO_DEVICE;
+    int result = driver_start(&outcome->device_count);
     if (result)
         die(STATUS_CANNOT,
             "a replay needs a GPU, but the driver found none (%s). Check nvidia-smi and "

@@ -100,6 +100,13 @@ const char *api_enumerator_name(const struct api_type *type, int64_t value)
     return NULL;
 }
 
+const struct api_type *api_innermost(const struct api_type *type)
+{
+    while (type->element)
+        type = type->element;
+    return type;
+}
+
 bool api_enumerator_value(const struct api_type *type, const char *name, int64_t *value)
 {
     for (uint32_t i = 0; i < type->count; i++) {
@@ -155,7 +162,12 @@ bool object_kind_is_memory(enum object_kind kind)
     return kind > OBJECT_NONE && kind < OBJECT_CONTEXT;
 }
 
+bool object_kind_is_pinned(enum object_kind kind)
+{
+    return kind == OBJECT_PINNED || kind == OBJECT_REGISTERED;
+}
+
 bool object_kind_is_host_visible(enum object_kind kind)
 {
-    return kind == OBJECT_MANAGED || kind == OBJECT_PINNED || kind == OBJECT_REGISTERED;
+    return kind == OBJECT_MANAGED || object_kind_is_pinned(kind);
 }

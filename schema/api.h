@@ -237,10 +237,14 @@ bool api_enumerator_value(const struct api_type *type, const char *name, int64_t
 const char *api_result_name(enum api_domain domain, int code);
 bool api_result_value(const char *name, int *code);
 
+// The type behind any pointers and arrays.
+const struct api_type *api_innermost(const struct api_type *type);
+
 // An error that ends the process's use of CUDA, and that every later call repeats.
 bool api_result_is_sticky(int code);
 
 const char *object_kind_name(enum object_kind kind);
 enum object_kind object_kind_parse(const char *name);
 bool object_kind_is_memory(enum object_kind kind);
+bool object_kind_is_pinned(enum object_kind kind); // allocated so, or registered
 bool object_kind_is_host_visible(enum object_kind kind);

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "base/numbers.h"
+#include "schema/transfer.h"
 
 #define EXACT_IN_DOUBLE ((uint64_t)1 << 53)
 
@@ -195,13 +196,6 @@ static const struct api_field *find_field(const struct api_type *type, const cha
     return NULL;
 }
 
-static const struct api_type *innermost(const struct api_type *type)
-{
-    while (type->element)
-        type = type->element;
-    return type;
-}
-
 const struct api_type *value_type_at(const struct api *api, const char *path)
 {
     const struct api_type *type = api->parameters;
@@ -209,7 +203,7 @@ const struct api_type *value_type_at(const struct api *api, const char *path)
         if (isdigit((unsigned char)*path))
             continue;
         const struct api_field *field = find_field(type, path, strcspn(path, "."));
-        type = field ? innermost(field->type) : NULL;
+        type = field ? api_innermost(field->type) : NULL;
     }
     return type;
 }
@@ -231,6 +225,15 @@ void roles_from_value(struct roles *roles, const struct api *api, const cJSON *a
     }
 }
 
+bool transfer_from_value(struct transfer *transfer, const struct api *api, const cJSON *arguments)
+{
+    if (api->kind != KIND_COPY && api->kind != KIND_MEMSET)
+        return false;
+    struct roles roles;
+    roles_from_value(&roles, api, arguments);
+    return transfer_describe(transfer, &roles);
+}
+
 struct walk {
     reference_visitor *visit;
     void *context;
@@ -239,7 +242,7 @@ struct walk {
 static void walk_value(const struct walk *walk, const struct api_type *type, const cJSON *value,
                        struct reference reference)
 {
-    type = innermost(type);
+    type = api_innermost(type);
     if (cJSON_IsArray(value)) {
         for (const cJSON *item = value->child; item; item = item->next)
             walk_value(walk, type, item, reference);

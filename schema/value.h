@@ -10,6 +10,8 @@
 #include "base/text.h"
 #include "schema/native.h"
 
+struct transfer;
+
 #define VALUE_UNREAD "?"
 
 cJSON *value_from_unsigned(uint64_t number);
@@ -44,6 +46,9 @@ const char *value_text_at(const cJSON *value, const char *path);
 const struct api_type *value_type_at(const struct api *api, const char *path);
 
 void roles_from_value(struct roles *roles, const struct api *api, const cJSON *arguments);
+
+// Returns false unless the call is a copy or a memset.
+bool transfer_from_value(struct transfer *transfer, const struct api *api, const cJSON *arguments);
 
 // An address or a handle among a call's arguments.
 struct reference {

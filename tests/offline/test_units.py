@@ -3,6 +3,7 @@
 import re
 
 from harness import TESTS, Skip
+from offline.test_install import commands_of
 
 ROOT = TESTS.parent
 
@@ -31,6 +32,6 @@ def test_every_rule_has_a_line_in_the_docs(folder):
 
 def test_every_option_is_in_the_docs(folder):
     manual = (ROOT / "docs/commands.md").read_text()
-    for command in re.findall(r"^  (\w+) ", folder.cutrace("--help").stdout, re.MULTILINE):
+    for command in commands_of(folder):
         for option in re.findall(r"^  .{3} (--[\w-]+)", folder.cutrace(command, "--help").stdout, re.MULTILINE):
             assert option in manual, (command, option)

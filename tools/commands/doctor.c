@@ -67,9 +67,7 @@ static const char *remedy_for_start(int result)
 static void check_gpu(struct examination *examination)
 {
     int count = 0;
-    int result = driver.cuInit(0);
-    if (!result && (driver.cuDeviceGetCount(&count) || !count))
-        result = CUDA_ERROR_NO_DEVICE;
+    int result = driver_start(&count);
     if (result) {
         report(examination, "GPU", HEALTH_FAILED, remedy_for_start(result),
                "the driver found none (%s)", api_result_name(DOMAIN_DRIVER, result));

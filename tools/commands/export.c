@@ -106,8 +106,8 @@ static void write_html(const struct export *export)
 
 static void write_c(const struct export *export)
 {
-    c_program_write(export->stream, export->trace, export->process, export->output,
-                    export->keep_addresses);
+    c_program_write(export->stream, export->trace, export->process, &export->diagnosis,
+                    export->output, export->keep_addresses);
 }
 
 static const struct format {
@@ -170,8 +170,10 @@ static int run(int argc, char **argv)
     export.process = export.process || format->write == write_c ? chosen : 0;
     if (format->write == write_c)
         command_require_replayable(export.trace, chosen, 0);
-    export.failures = failures_survey(export.trace, chosen);
-    export.diagnosis = diagnose_process(export.trace, &export.failures);
+    if (export.summary || format->write != write_json_lines) {
+        export.failures = failures_survey(export.trace, chosen);
+        export.diagnosis = diagnose_process(export.trace, &export.failures);
+    }
 
     export.stream = open_output(&export);
     (export.summary ? write_summary : format->write)(&export);

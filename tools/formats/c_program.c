@@ -5,7 +5,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "analysis/diagnosis.h"
 #include "analysis/reach.h"
 #include "base/numbers.h"
 #include "tools/formats/c_writer.h"
@@ -13,7 +12,7 @@
 struct program {
     struct c_writer writer;
     int64_t process;
-    struct diagnosis diagnosis;
+    const struct diagnosis *diagnosis;
     int64_t context;   // the current one, or CONTEXT_UNKNOWN
     int64_t commented; // the outermost call whose comment came last
     int captures;
@@ -135,7 +134,7 @@ static void add_statement(struct program *program, const struct call *outer,
     // A query matters only if it failed, or gave a handle.
     bool idle =
         call->api->class == CLASS_QUERY && !call->code && writer->variables.count == variables;
-    bool the_failure = outer->id == program->diagnosis.call.id || api_result_is_sticky(call->code);
+    bool the_failure = outer->id == program->diagnosis->call.id || api_result_is_sticky(call->code);
     if (idle) {
         writer->helpers &= helpers | ~(unsigned)HELPER_LOOKUP;
     } else {
@@ -211,7 +210,7 @@ static void add_calls(struct program *program)
 static bool addresses_matter(struct program *program)
 {
     struct trace *trace = program->writer.trace;
-    if (!api_result_is_sticky(program->diagnosis.call.code))
+    if (!api_result_is_sticky(program->diagnosis->call.code))
         return false;
     bool found = false;
     struct reach reach = reach_begin(trace, program->process);
@@ -233,13 +232,13 @@ static bool addresses_matter(struct program *program)
 static void add_heading(struct text *text, struct program *program)
 {
     struct trace *trace = program->writer.trace;
-    const struct call *failure = &program->diagnosis.call;
+    const struct call *failure = &program->diagnosis->call;
     struct text line = {0};
     if (failure->code) {
         text_add(&line, "Fails with %s (%d).", api_result_name(failure->api->domain, failure->code),
                  failure->code);
         c_add_comment(text, "", line.data);
-        c_add_comment(text, "", text_string(&program->diagnosis.message));
+        c_add_comment(text, "", text_string(&program->diagnosis->message));
     }
     EACH (device, trace_devices(trace)) {
         text_clear(&line);
@@ -282,14 +281,13 @@ static void free_writer(struct c_writer *writer)
         text_free(texts[i]);
 }
 
-void c_program_write(FILE *stream, struct trace *trace, int64_t process, const char *output,
-                     bool keep_addresses)
+void c_program_write(FILE *stream, struct trace *trace, int64_t process,
+                     const struct diagnosis *diagnosis, const char *output, bool keep_addresses)
 {
-    struct failures failures = failures_survey(trace, process);
     struct program program = {
         {.trace = trace, .output = output, .spans = trace_memory_spans(trace, process, 0)},
         process,
-        diagnose_process(trace, &failures),
+        diagnosis,
         .context = 0};
     struct c_writer *writer = &program.writer;
     writer->keep_addresses = keep_addresses || addresses_matter(&program);
@@ -305,6 +303,4 @@ void c_program_write(FILE *stream, struct trace *trace, int64_t process, const c
             text_string(&writer->body));
     text_free(&top);
     free_writer(writer);
-    diagnosis_free(&program.diagnosis);
-    failures_free(&failures);
 }

@@ -78,13 +78,8 @@ cJSON *json_row(struct trace *trace, const struct call *call, bool flat)
     value_add(object, "file", value_from_text(location ? path_base(location->path) : NULL));
     value_add(object, "line", location ? value_from_signed(location->line) : cJSON_CreateNull());
     value_add(object, "function", text_or_null(location ? location->function : NULL));
-    struct roles roles;
     struct transfer transfer;
-    bool moves = call->api->kind == KIND_COPY || call->api->kind == KIND_MEMSET;
-    if (moves) {
-        trace_roles(trace, call, &roles);
-        moves = transfer_describe(&transfer, &roles);
-    }
+    bool moves = transfer_from_value(&transfer, call->api, trace_arguments(trace, call));
     value_add(object, "direction", value_from_text(moves ? transfer_direction(&transfer) : NULL));
     value_add(object, "bytes",
               moves ? value_from_unsigned(region_bytes(&transfer.dst.region)) : cJSON_CreateNull());

@@ -147,9 +147,7 @@ bool lifetimes_concern(const struct api *api)
     if (api->kind == KIND_ALLOCATE || api->kind == KIND_FREE || api->kind == KIND_DESTROY)
         return true;
     for (uint32_t i = 0; i < api->parameters->count; i++) {
-        const struct api_type *type = api->parameters->fields[i].type;
-        while (type->element)
-            type = type->element;
+        const struct api_type *type = api_innermost(api->parameters->fields[i].type);
         if (api->parameters->fields[i].flags & FIELD_OUT && (type->handle || type->fields))
             return true;
     }

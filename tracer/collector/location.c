@@ -1,10 +1,10 @@
 #include "tracer/collector/location.h"
 
-#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/fatal.h"
+#include "base/text.h"
 
 static const char *const foreign_modules[] = {
     "*/libcuda.so*",   "*/libcudart.so*", "*/libc.so*", "*/libc-2.*",   "*/ld-linux*",
@@ -23,25 +23,16 @@ static const char *const foreign_python[] = {
     "<frozen *",    "*/torchinductor_*", "<eval_with_key>*",
 };
 
-static bool matches(const char *path, const char *const *patterns, size_t count)
-{
-    for (size_t i = 0; i < count; i++) {
-        if (fnmatch(patterns[i], path, 0) == 0)
-            return true;
-    }
-    return false;
-}
-
 bool location_is_users_native(const struct frame *frame, const char *module_path)
 {
     return frame->path && frame->line > 0 &&
-           !matches(module_path, foreign_modules, LENGTH(foreign_modules)) &&
-           !matches(frame->path, foreign_sources, LENGTH(foreign_sources));
+           !path_matches(module_path, foreign_modules, LENGTH(foreign_modules)) &&
+           !path_matches(frame->path, foreign_sources, LENGTH(foreign_sources));
 }
 
 bool location_is_users_python(const struct frame *frame)
 {
-    return !matches(frame->path, foreign_python, LENGTH(foreign_python));
+    return !path_matches(frame->path, foreign_python, LENGTH(foreign_python));
 }
 
 static bool is_stub(const char *function)
@@ -62,7 +53,7 @@ static bool is_kernel_of(const char *function, const char *stub)
         format_string("*__device_stub_*[!0-9]%d%.*s*", length, length, function + start);
     char *plain = format_string("*__device_stub_%.*s", length, function + start);
     char *instance = format_string("%s<*", plain);
-    bool found = length && matches(stub, (const char *const[]){mangled, plain, instance}, 3);
+    bool found = length && path_matches(stub, (const char *const[]){mangled, plain, instance}, 3);
     free(mangled);
     free(plain);
     free(instance);

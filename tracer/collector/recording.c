@@ -78,13 +78,8 @@ static int64_t store_arguments(struct recording *recording, const struct api *ap
     char *json = cJSON_PrintUnformatted(arguments);
     int64_t *id = intern(recording, api, digest_bytes(json, strlen(json)));
     if (!*id) {
-        struct roles roles;
         struct transfer transfer;
-        bool moves = api->kind == KIND_COPY || api->kind == KIND_MEMSET;
-        if (moves) {
-            roles_from_value(&roles, api, arguments);
-            moves = transfer_describe(&transfer, &roles);
-        }
+        bool moves = transfer_from_value(&transfer, api, arguments);
         *id = writer_add_arguments(recording->writer, json,
                                    moves ? region_bytes(&transfer.dst.region) : 0,
                                    moves ? transfer_direction(&transfer) : NULL);
