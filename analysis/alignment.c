@@ -1,5 +1,8 @@
 #include "analysis/alignment.h"
 
+#include <cuda.h>
+
+#include "analysis/graphs.h"
 #include "analysis/traits.h"
 #include "base/numbers.h"
 
@@ -12,7 +15,7 @@ struct signature {
     uint32_t parameters;
 };
 
-// The compared calls of a thread, or of a process.
+// The compared calls of a thread, a process or a stream.
 struct strand {
     VECTOR(struct signature) calls;
     struct strand *partner;
@@ -23,16 +26,46 @@ struct strand {
 
 struct run {
     struct trace *trace;
-    bool by_thread;
+    enum grouping grouping;
     struct map by_owner;
     VECTOR(struct strand *) strands; // in the order of their first calls
     struct map images;
     struct signature *current; // that traits are folded into, or NULL
 };
 
+static bool is_captured(struct trace *trace, const struct call *call)
+{
+    bool captured = graph_capturing(trace, call);
+    call_list nested = trace_nested(trace, call);
+    EACH (inner, &nested)
+        captured = captured || graph_capturing(trace, inner);
+    free(nested.items);
+    return captured;
+}
+
+static bool is_compared(const struct run *run, const struct call *call)
+{
+    if (run->grouping != BY_STREAM || call->code || !call->returned)
+        return traits_matter(call);
+    unsigned work = KIND_BIT(KIND_COPY) | KIND_BIT(KIND_MEMSET) | KIND_BIT(KIND_LAUNCH) |
+                    KIND_BIT(KIND_GRAPH_LAUNCH);
+    return KIND_BIT(call->api->kind) & work && !is_captured(run->trace, call);
+}
+
+static uint64_t owner_of(const struct run *run, const struct call *call)
+{
+    if (run->grouping != BY_STREAM)
+        return run->grouping == BY_THREAD ? call->thread : call->process;
+    struct roles roles;
+    trace_roles(run->trace, call, &roles);
+    uint64_t stream = api_stream(call->api, roles.value[ROLE_STREAM]);
+    return hash_bytes(&stream, sizeof stream,
+                      stream == (uintptr_t)CU_STREAM_PER_THREAD ? call->thread : call->process);
+}
+
 static struct strand *strand_of(struct run *run, const struct call *call)
 {
-    int64_t owner = run->by_thread ? call->thread : call->process;
+    uint64_t owner = owner_of(run, call);
     struct strand *strand = map_get_pointer(&run->by_owner, owner);
     if (!strand) {
         strand = allocate(sizeof *strand);
@@ -54,29 +87,37 @@ static void fold(const struct trait *trait, void *context)
     }
 }
 
+struct place {
+    struct strand *strand; // NULL for a call that is not compared
+    size_t position;
+};
+
+static struct place append(struct strand *strand)
+{
+    PUSH(&strand->calls, (struct signature){0});
+    return (struct place){strand, strand->calls.count - 1};
+}
+
 static void sign_calls(struct run *run, struct trace *other)
 {
-    struct traits traits = {run->trace, other, naming_begin(run->trace, run->by_thread), fold,
+    struct traits traits = {run->trace, other, naming_begin(run->trace, run->grouping), fold,
                             .context = run};
-    struct map open = {0}; // a thread to the position of its outermost call, plus one
+    struct map open = {0}; // a thread to the place of its outermost call
     struct cursor *cursor = trace_select(run->trace, (struct call_filter){0});
     for (struct call call; cursor_next(cursor, &call); trace_trim(run->trace)) {
-        if (!call.parent && traits_matter(&call)) {
-            struct strand *strand = strand_of(run, &call);
-            PUSH(&strand->calls, (struct signature){0});
-            map_set(&open, call.thread, strand->calls.count);
-        } else if (!call.parent) {
-            map_remove(&open, call.thread);
+        struct place *place = map_get_pointer(&open, call.thread);
+        if (!place) {
+            place = allocate(sizeof *place);
+            map_set_pointer(&open, call.thread, place);
         }
-        size_t position = map_get(&open, call.thread);
-        struct strand *strand = position ? strand_of(run, &call) : NULL;
-        run->current =
-            strand && position <= strand->calls.count ? &strand->calls.items[position - 1] : NULL;
+        if (!call.parent)
+            *place = is_compared(run, &call) ? append(strand_of(run, &call)) : (struct place){0};
+        run->current = place->strand ? &place->strand->calls.items[place->position] : NULL;
         if (run->current || call.api->kind == KIND_LOAD)
             traits_visit(&traits, &call);
     }
     cursor_close(cursor);
-    map_free(&open, NULL);
+    map_free(&open, free);
     traits_end(&traits);
 }
 
@@ -165,8 +206,9 @@ static struct located locate(struct run *run, const struct strand *only)
         wanted |= (*strand)->target < (*strand)->calls.count && (!only || *strand == only);
     }
     struct cursor *cursor = trace_select(run->trace, (struct call_filter){.outermost = true});
-    for (struct call call; wanted && !found.call && cursor_next(cursor, &call);) {
-        if (!traits_matter(&call))
+    for (struct call call; wanted && !found.call && cursor_next(cursor, &call);
+         trace_trim(run->trace)) {
+        if (!is_compared(run, &call))
             continue;
         struct strand *strand = strand_of(run, &call);
         if (strand->passed++ == strand->target && (!only || strand == only))
@@ -244,17 +286,17 @@ static void free_strand(void *value)
     free(strand);
 }
 
-static struct alignment align(struct trace *traces[2], bool by_thread)
+static struct alignment align(struct trace *traces[2], enum grouping grouping)
 {
     struct run runs[2];
     for (int side = 0; side < 2; side++) {
-        runs[side] = (struct run){.trace = traces[side], .by_thread = by_thread};
+        runs[side] = (struct run){.trace = traces[side], .grouping = grouping};
         sign_calls(&runs[side], traces[!side]);
     }
     pair_equals(runs, true);
     pair_equals(runs, false);
     pair_the_rest(runs);
-    struct alignment alignment = {.by_thread = by_thread, .other_code = code_differs(runs)};
+    struct alignment alignment = {.grouping = grouping, .other_code = code_differs(runs)};
     compare_calls(runs, &alignment);
     compare_parameters(runs, &alignment);
     for (int side = 0; side < 2; side++) {
@@ -270,11 +312,20 @@ static bool has_threads(struct trace *trace)
     return trace_totals(trace).threads > (int64_t)trace_processes(trace)->count;
 }
 
+static bool is_driven_by_callbacks(struct trace *trace)
+{
+    struct call call;
+    return trace_find(trace, (struct call_filter){.kinds = KIND_BIT(KIND_HOST_CALL)}, &call) &&
+           naming_under_python(trace, call.process);
+}
+
 struct alignment alignment_find(struct trace *traces[2])
 {
-    struct alignment threads = align(traces, true);
+    struct alignment threads = align(traces, BY_THREAD);
     if (threads.equal || !(has_threads(traces[0]) || has_threads(traces[1])))
         return threads;
-    struct alignment processes = align(traces, false);
+    if (is_driven_by_callbacks(traces[0]) && is_driven_by_callbacks(traces[1]))
+        return align(traces, BY_STREAM);
+    struct alignment processes = align(traces, BY_PROCESS);
     return processes.equal || processes.agreeing > threads.agreeing ? processes : threads;
 }

@@ -2,10 +2,11 @@
 //
 // Threads interleave differently in every run, so each is compared with its counterpart. A pool
 // hands the same work to different threads, so whole processes are compared too, and the alignment
-// that holds longer counts.
+// that holds longer counts. A framework that follows the GPU through host callbacks lets timing
+// choose its waits, its buffers and what it captures, so there it comes down to each stream's work.
 #pragma once
 
-#include "schema/trace.h"
+#include "analysis/naming.h"
 
 // A pair of outermost calls, one from each run. An id is 0 where that run has no more.
 struct parting {
@@ -13,7 +14,7 @@ struct parting {
 };
 
 struct alignment {
-    bool by_thread;
+    enum grouping grouping;
     bool equal;
     int64_t agreeing; // how many compared calls come before the difference
     struct parting first;

@@ -206,7 +206,7 @@ struct difference difference_describe(struct trace *traces[2], const struct alig
     }
     for (int i = 0; i < 2; i++) {
         sides[i].traits =
-            (struct traits){traces[i], traces[!i], naming_begin(traces[i], alignment->by_thread),
+            (struct traits){traces[i], traces[!i], naming_begin(traces[i], alignment->grouping),
                             keep, .context = &sides[i]};
         gather(&sides[i]);
     }

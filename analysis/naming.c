@@ -24,7 +24,6 @@ struct named {
 };
 
 struct space {
-    size_t objects;
     bool python;
     struct ranges memory;
     struct map handles;
@@ -33,7 +32,7 @@ struct space {
 
 struct naming {
     struct trace *trace;
-    bool by_thread;
+    enum grouping grouping;
     struct cursor *objects;
     struct object next; // its id is 0 past the last
     struct cursor *records;
@@ -59,10 +58,10 @@ static void step_records(struct naming *naming)
         naming->next_record.id = 0;
 }
 
-struct naming *naming_begin(struct trace *trace, bool by_thread)
+struct naming *naming_begin(struct trace *trace, enum grouping grouping)
 {
     struct naming *naming = allocate(sizeof *naming);
-    *naming = (struct naming){trace, by_thread, .objects = trace_select_objects(trace, 0)};
+    *naming = (struct naming){trace, grouping, .objects = trace_select_objects(trace, 0)};
     naming->records = trace_select(trace, (struct call_filter){.names = "cuEventRecord*"});
     step(naming);
     step_records(naming);
@@ -95,11 +94,34 @@ void naming_end(struct naming *naming)
     free(naming);
 }
 
+static bool made_under_python(struct trace *trace, const struct object *object)
+{
+    struct call creator;
+    frame_list frames = trace_call(trace, object->created, &creator) ? trace_stack(trace, &creator)
+                                                                     : (frame_list){0};
+    bool found = frames.count && strcmp(frames.items[frames.count - 1]->module, "python") == 0;
+    free(frames.items);
+    return found;
+}
+
+bool naming_under_python(struct trace *trace, int64_t process)
+{
+    bool found = false;
+    struct object object;
+    struct cursor *cursor = trace_select_objects(trace, process);
+    for (int i = 0; i < OBJECTS_ASKED_FOR_PYTHON && !found && cursor_next_object(cursor, &object);
+         i++)
+        found = made_under_python(trace, &object);
+    cursor_close(cursor);
+    return found;
+}
+
 static struct space *space_of(struct naming *naming, int64_t process)
 {
     struct space *space = map_get_pointer(&naming->spaces, process);
     if (!space) {
         space = allocate(sizeof *space);
+        space->python = naming_under_python(naming->trace, process);
         map_set_pointer(&naming->spaces, process, space);
     }
     return space;
@@ -107,7 +129,7 @@ static struct space *space_of(struct naming *naming, int64_t process)
 
 static uint64_t next_ordinal(struct naming *naming, const struct call *call, enum object_kind kind)
 {
-    uint64_t series = mix(naming->by_thread ? call->thread : call->process, kind);
+    uint64_t series = mix(naming->grouping == BY_THREAD ? call->thread : call->process, kind);
     uint64_t ordinal = map_get(&naming->counts, series) + 1;
     map_set(&naming->counts, series, ordinal);
     return ordinal;
@@ -130,7 +152,7 @@ static struct named *give_name(struct naming *naming, const struct object *objec
         named->flags = value_number_at(trace_arguments(naming->trace, &creator), "Flags");
         return named;
     }
-    named->thread = naming->by_thread ? creator.thread : 0;
+    named->thread = naming->grouping == BY_THREAD ? creator.thread : 0;
     named->hash = mix(named->hash, next_ordinal(naming, &creator, object->kind));
     return named;
 }
@@ -143,26 +165,14 @@ static void rename_event(struct naming *naming, const struct call *record)
         map_get_pointer(&space_of(naming, record->process)->handles, mix(OBJECT_EVENT, handle));
     if (!named)
         return;
-    named->thread = naming->by_thread ? record->thread : 0;
+    named->thread = naming->grouping == BY_THREAD ? record->thread : 0;
     named->hash = mix(OBJECT_EVENT, next_ordinal(naming, record, OBJECT_EVENT));
     named->recorded = record->id;
-}
-
-static bool made_under_python(struct trace *trace, const struct object *object)
-{
-    struct call creator;
-    frame_list frames = trace_call(trace, object->created, &creator) ? trace_stack(trace, &creator)
-                                                                     : (frame_list){0};
-    bool found = frames.count && strcmp(frames.items[frames.count - 1]->module, "python") == 0;
-    free(frames.items);
-    return found;
 }
 
 static void admit(struct naming *naming, const struct object *object)
 {
     struct space *space = space_of(naming, object->process);
-    if (!space->python && space->objects++ < OBJECTS_ASKED_FOR_PYTHON)
-        space->python = made_under_python(naming->trace, object);
     if (!object_kind_is_memory(object->kind)) {
         uint64_t key = mix(object->kind, object->value);
         free(map_get_pointer(&space->handles, key));
@@ -222,6 +232,8 @@ struct name naming_address(struct naming *naming, const struct call *call, uint6
 struct name naming_handle(struct naming *naming, const struct call *call, enum object_kind kind,
                           uint64_t handle)
 {
+    if (kind == OBJECT_STREAM && naming->grouping == BY_STREAM)
+        return (struct name){0};
     const struct named *named = map_get_pointer(&advance(naming, call)->handles, mix(kind, handle));
     if (named && kind == OBJECT_EVENT && strstr(call->api->name, "EventRecord"))
         return (struct name){.hash = mix(OBJECT_EVENT, named->flags), .created = named->created};

@@ -12,9 +12,17 @@ struct name {
     uint64_t offset;
 };
 
-// Objects are numbered within the thread that made them, or else within the process.
-struct naming *naming_begin(struct trace *trace, bool by_thread);
+// Whose calls are taken to come in the same order in every run.
+enum grouping {
+    BY_THREAD, // objects are numbered within the thread that made them, and not the process
+    BY_PROCESS,
+    BY_STREAM, // all streams have one name
+};
+
+struct naming *naming_begin(struct trace *trace, enum grouping grouping);
 void naming_end(struct naming *naming);
+
+bool naming_under_python(struct trace *trace, int64_t process);
 
 // Each call passed to these must be no earlier than the one before.
 struct name naming_address(struct naming *naming, const struct call *call, uint64_t address);

@@ -32,6 +32,17 @@ def test_two_runs_are_equal(folder, name):
     assert timed == folder.sql("SELECT id FROM launches ORDER BY id")
 
 
+@for_each(["jax_scan", "jax_train"])
+def test_two_runs_of_jax_differ_only_in_a_changed_input(folder, name):
+    case = case_named(name, "workloads")
+    require_imports(case)
+    (folder / "changed.py").write_text(case.text.replace("key(0)", "key(1)").replace("rng(0)", "rng(1)"))
+    for trace, program in (("a.db", case.path), ("b.db", case.path), ("c.db", "changed.py")):
+        folder.cutrace("record", "-o", trace, sys.executable, program)
+    assert folder.json("diff", "a.db", "b.db")["equal"]
+    assert folder.json("diff", "a.db", "c.db", status=1)["difference"]["kind"] == "upload"
+
+
 def test_bad_index(folder):
     case = case_named("torch_bad_index", "workloads")
     require_imports(case)

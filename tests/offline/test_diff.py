@@ -59,6 +59,25 @@ def test_a_frameworks_choice_of_block_does_not_count(folder):
         folder.json("diff", "a.db", "b.db", status=status)
 
 
+def test_runs_that_callbacks_schedule_are_compared_by_stream(folder):
+    def change(assignment, api):
+        last = "SELECT max(id) FROM calls WHERE api = ?"
+        folder.sql(f"UPDATE call_log SET {assignment} WHERE id = ({last})", api, trace="b.db")
+
+    diff(folder, "threads", "threads-again", 0)
+    change("api = (SELECT id FROM apis WHERE name = 'cudaEventQuery')", "cudaEventRecord")
+    change("thread = 1", "cudaLaunchHostFunc")
+    assert folder.json("diff", "a.db", "b.db", status=1)["difference"]["kind"] == "call"
+    for trace in ("a.db", "b.db"):
+        folder.sql("UPDATE frames SET module = 'python'", trace=trace)
+    result = folder.json("diff", "a.db", "b.db")
+    assert result["calls"] == 1 + 4 * 6 * 2 + 1 and "each stream's" in result["notes"][0], result
+    folder.sql("UPDATE payloads SET digest = randomblob(16) WHERE role = 'readback'", trace="b.db")
+    assert folder.json("diff", "a.db", "b.db", status=1)["difference"]["kind"] == "readback"
+    change("kernel = NULL", "cudaLaunchKernel")
+    assert folder.json("diff", "a.db", "b.db", status=1)["difference"]["message"] == "The kernels differ."
+
+
 def test_parameters_alone_are_a_note(folder):
     result = diff(folder, "variant-plain", "variant-parameter", 0)
     assert (

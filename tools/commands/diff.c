@@ -48,6 +48,10 @@ static const char *first_device(struct trace *trace)
 static void gather_notes(struct comparison *comparison)
 {
     struct trace **traces = comparison->traces;
+    if (comparison->alignment.grouping == BY_STREAM)
+        PUSH(&comparison->notes,
+             duplicate("a framework schedules these runs through host callbacks, so only failures "
+                       "and each stream's copies, memsets and launches were compared"));
     if (comparison->alignment.other_parameters)
         PUSH(&comparison->notes, note_parameters(comparison));
     if (comparison->alignment.other_code)
