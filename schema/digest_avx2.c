@@ -1,6 +1,8 @@
 // The same hash as in digest.c, compiled with -mavx2, which about doubles its speed.
 #include "schema/digest.h"
 
+// Uploads are seldom in the processor's cache, and the default of 320 bytes is too late for them.
+#define XXH_PREFETCH_DIST 8192
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 

@@ -36,6 +36,7 @@ endif
 
 shared_schema_sources = files('api.c', 'digest.c', 'native.c', 'transfer.c') + [api_table]
 schema_sources = files(
+  'checkpoints.c',
   'database.c',
   'model.c',
   'trace.c',

@@ -9,7 +9,7 @@
 #include "base/numbers.h"
 #include "base/text.h"
 #include "base/vector.h"
-#include "schema/database.h"
+#include "schema/checkpoints.h"
 
 enum {
     BATCH = 64, // calls per INSERT: a statement costs more than a row
@@ -27,6 +27,7 @@ struct api_use {
 
 struct writer {
     struct database database;
+    struct checkpoints *checkpoints;
     struct map apis;    // struct api * to struct api_use *
     struct map results; // the codes that have a name in the trace
     struct call batch[BATCH];
@@ -70,8 +71,9 @@ struct writer *writer_create(const char *path)
     build_insert(&writer->insert_batch, BATCH);
     database_create(&writer->database, path, PAGE_SIZE);
     // With a write-ahead log, readers never hold up the collector, and so never the program.
-    database_script(&writer->database, "PRAGMA journal_mode = WAL; PRAGMA wal_autocheckpoint = "
-                                       "256; PRAGMA cache_size = -16384; BEGIN");
+    database_script(&writer->database, "PRAGMA journal_mode = WAL; PRAGMA cache_size = -4096");
+    writer->checkpoints = checkpoints_start(&writer->database);
+    database_script(&writer->database, "BEGIN");
     return writer;
 }
 
@@ -211,6 +213,8 @@ void writer_commit(struct writer *writer, const struct call *in_flight, size_t c
 
 void writer_finish(struct writer *writer)
 {
+    checkpoints_stop(writer->checkpoints);
+    writer->checkpoints = NULL;
     writer_commit(writer, NULL, 0);
     // This fails while a reader has the trace open. The sidecars then stay, and the trace is whole.
     sqlite3 *connection = writer->database.connection;
@@ -222,6 +226,7 @@ void writer_finish(struct writer *writer)
 
 void writer_close(struct writer *writer)
 {
+    checkpoints_stop(writer->checkpoints);
     database_close(&writer->database);
     map_free(&writer->apis, free);
     map_free(&writer->results, NULL);

@@ -242,6 +242,28 @@ def test_equal_uploads_are_stored_once(folder):
     assert folder.json("info")["stored_bytes"] == 2**20 and folder.sql("SELECT count(*) FROM payloads") == [(50,)]
 
 
+def test_uploads_stay_whole_under_readers(folder):
+    with folder.start(folder.executable, "record", fake(folder), "distinct-uploads", 300) as recorder:
+        wait_until(lambda: folder.cutrace("info", status=None).returncode == 0)
+        while recorder.poll() is None:
+            folder.json("info")
+        assert (recorder.returncode, recorder.stderr.read().count("warning")) == (0, 0)
+    assert folder.json("info")["stored_bytes"] == 300 * 2**20
+    assert folder.sql("PRAGMA integrity_check") == [("ok",)]
+
+
+def test_kills_among_uploads_leave_a_short_log_and_a_sound_trace(folder):
+    path = folder / "trace.db"
+    for megabytes in range(10, 130, 17):
+        path.unlink(missing_ok=True)
+        with folder.start(folder.executable, "record", fake(folder), "distinct-uploads", 2000) as recorder:
+            wait_until(lambda size=megabytes * 2**20: path.exists() and path.stat().st_size > size)
+            os.killpg(recorder.pid, signal.SIGKILL)
+        assert (folder / "trace.db-wal").stat().st_size < 40 * 2**20
+        assert folder.json("info")["stored_bytes"] > 0.8 * (megabytes - 4) * 2**20
+        assert_sound_but_incomplete(folder)
+
+
 def test_no_data(folder):
     folder.cutrace("record", "--no-data", fake(folder), "distinct-uploads", "5")
     assert folder.json("info")["stored_bytes"] == 0 and folder.sql("SELECT sum(bytes) FROM copies") == [(5 * 2**20,)]

@@ -15,8 +15,8 @@
 #include "tracer/collector/program.h"
 
 #define COMMIT_INTERVAL (250 * MILLISECOND)
-// A short log is written over and over in the page cache, which is much faster than growing one.
-#define COMMIT_BYTES (8 * MIB)
+// The pages of a short transaction are still in the processor's cache when they are written out.
+#define COMMIT_BYTES (2 * MIB)
 #define ACTIVE_INTERVAL (200 * MILLISECOND)
 #define CHORE_INTERVAL (10 * MILLISECOND)
 #define ENV_INJECTION "CUDA_INJECTION64_PATH"
