@@ -146,12 +146,10 @@ static void describe_data(struct difference *difference, struct side sides[2],
 static void describe_parameter(struct text *message, struct side sides[2],
                                const struct kept *pair[2])
 {
-    size_t size = smaller(value_byte_count(pair[0]->value), value_byte_count(pair[1]->value));
-    uint64_t *words[2];
-    for (int i = 0; i < 2; i++) {
-        words[i] = allocate(size + sizeof(uint64_t));
-        value_read_bytes(pair[i]->value, words[i], size);
-    }
+    size_t sizes[2];
+    uint64_t *words[] = {value_words(pair[0]->value, &sizes[0]),
+                         value_words(pair[1]->value, &sizes[1])};
+    size_t size = smaller(sizes[0], sizes[1]);
     size_t word = first_unequal_byte(sides, words, size) / sizeof(uint64_t);
     text_add(message, "%s", pair[0]->path.data);
     if (size > sizeof(uint64_t))

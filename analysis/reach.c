@@ -73,9 +73,8 @@ pointer_list reach_parameters(struct reach *reach, const struct call *kernel, co
     roles_from_value(&roles, kernel->api, arguments);
     const cJSON *parameter;
     for (int index = 0; (parameter = launch_parameter(arguments, &roles, index)); index++) {
-        size_t size = value_byte_count(parameter);
-        uint64_t *words = allocate(size);
-        value_read_bytes(parameter, words, size);
+        size_t size;
+        uint64_t *words = value_words(parameter, &size);
         enum declared declared = size == sizeof *words && !roles.path[ROLE_EXTRA]
                                      ? declared_type(signature, index)
                                      : DECLARED_VALUE;

@@ -14,9 +14,8 @@ static bool find_in_parameters(const cJSON *arguments, const struct roles *roles
     bool found = false;
     for (int index = 0; !found && (parameter = launch_parameter(arguments, roles, index));
          index++) {
-        size_t size = value_byte_count(parameter);
-        uint64_t *words = allocate(size);
-        value_read_bytes(parameter, words, size);
+        size_t size;
+        uint64_t *words = value_words(parameter, &size);
         for (size_t i = 0; !found && i < size / sizeof *words; i++) {
             found = object_holds(buffer, words[i]);
             *episode = (struct episode){.kind = EPISODE_PASSED, .offset = words[i] - buffer->value};

@@ -56,9 +56,8 @@ static void rename_words(const struct visit *visit, uint64_t *words, size_t size
 
 static uint64_t hash_untyped(const struct visit *visit, const cJSON *value)
 {
-    size_t size = value_byte_count(value);
-    uint64_t *words = allocate(size);
-    value_read_bytes(value, words, size);
+    size_t size;
+    uint64_t *words = value_words(value, &size);
     rename_words(visit, words, size);
     uint64_t hash = hash_bytes(words, size, 0);
     free(words);

@@ -143,6 +143,14 @@ void value_read_bytes(const cJSON *value, void *bytes, size_t size)
     memset((char *)bytes + count, 0, size - count);
 }
 
+uint64_t *value_words(const cJSON *value, size_t *byte_count)
+{
+    *byte_count = value_byte_count(value);
+    uint64_t *words = allocate(*byte_count + sizeof *words);
+    value_read_bytes(value, words, *byte_count);
+    return words;
+}
+
 bool value_is_unread(const cJSON *value)
 {
     return cJSON_IsString(value) && strcmp(value->valuestring, VALUE_UNREAD) == 0;

@@ -34,6 +34,9 @@ bool value_scalar(const cJSON *value, const struct api_type *type, uint64_t *res
 size_t value_byte_count(const cJSON *value);
 void value_read_bytes(const cJSON *value, void *bytes, size_t size);
 
+// The same bytes as words, followed by a word's length of zeros. The caller frees them.
+uint64_t *value_words(const cJSON *value, size_t *byte_count);
+
 bool value_is_unread(const cJSON *value);
 
 // These take a path such as "pCopy.dstHeight" or "attrs.0.id", and give NULL, 0 or "" if it is

@@ -106,7 +106,15 @@ def test_ctrl_c_keeps_the_best_so_far(folder):
         os.killpg(reducer.pid, signal.SIGINT)
         output, progress = reducer.communicate(timeout=240)
     assert reducer.returncode == 0 and json.loads(output)["stopped_early"], progress
+    assert "interrupt again to stop now" in progress
     assert folder.json("replay", "small.db")["failure"]["code"] == 700
+
+
+def test_failure_that_the_recording_lacks(folder):
+    case = folder.record_case("copy-past-allocation")
+    folder.sql("UPDATE call_log SET code = 0")
+    found = folder.json("bisect", "--error", "CUDA_ERROR_INVALID_VALUE")
+    assert found["kind"] == "fails-in-replay-only" and [case.place_of(found["failure"])] == case.lines("FAILS"), found
 
 
 def test_flaky_fault_is_found_with_its_rate(folder):

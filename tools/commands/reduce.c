@@ -14,8 +14,14 @@ static volatile sig_atomic_t interrupted;
 
 static void interrupt(int signal)
 {
+    static const char notice[] =
+        "cutrace: stopping as soon as a trace that fails is saved; interrupt again to stop now\n";
     (void)signal;
+    int saved = errno;
     interrupted = true;
+    ssize_t written = write(STDERR_FILENO, notice, sizeof notice - 1);
+    (void)written;
+    errno = saved;
 }
 
 static void report_progress(size_t calls, int trials)
@@ -75,7 +81,6 @@ static int run(int argc, char **argv)
     check_output(trace, reduction.output);
     reduction.deadline = time_limit ? clock_now() + time_limit : 0;
 
-    // The first Ctrl-C stops at the end of a trial. The second stops at once.
     struct sigaction action = {.sa_handler = interrupt, .sa_flags = SA_RESTART | SA_RESETHAND};
     sigaction(SIGINT, &action, NULL);
     sigaction(SIGTERM, &action, NULL);

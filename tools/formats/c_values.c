@@ -78,10 +78,9 @@ static void add_word(struct c_writer *writer, struct text *text, uint64_t word,
 // A pointer to the bytes of a kernel parameter, or of a struct that is recorded as bytes.
 static void add_bytes(struct c_writer *writer, struct text *text, const cJSON *value)
 {
-    size_t size = value_byte_count(value);
+    size_t size;
+    uint64_t *words = value_words(value, &size);
     size_t count = larger((size + 7) / 8, 1);
-    uint64_t *words = allocate(count * sizeof *words);
-    value_read_bytes(value, words, size);
     if (count == 1)
         text_add(text, "&(uint%d_t){", size <= 4 ? 32 : 64);
     else

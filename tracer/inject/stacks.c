@@ -108,12 +108,13 @@ __attribute__((noinline)) static uint64_t unwind_stack(struct lane *lane, const 
 
     // One native stack can stand under many Python stacks.
     const uintptr_t *top = python_is_present() ? NULL : channel_stack_top();
+    if (!top)
+        return record.key;
     size_t own = 0;
     while (own < record.native_count && native[own] != return_address)
         own++;
-    if (top)
-        stack_memo_offer(&lane->stack_memo, base, top, native + own, record.native_count - own,
-                         record.key);
+    stack_memo_offer(&lane->stack_memo, base, top, native + own, record.native_count - own,
+                     record.key);
     return record.key;
 }
 
