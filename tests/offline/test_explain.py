@@ -53,6 +53,15 @@ def test_handled_failures_stand_apart(folder):
     assert folder.cutrace("explain", "--call", "1").stdout == "Call 1 succeeded.\n"
 
 
+def test_invalidated_capture_names_what_broke_it(folder):
+    case = case_named("capture-broken-by-handled-error")
+    folder.fixture(case)
+    ((call,),) = folder.sql("SELECT id FROM failures WHERE line = ?", *case.lines("REPORTS"))
+    result = folder.json("explain", "--call", call)
+    assert result["kind"] == "capture-invalidated", result
+    assert set(case.lines("FAILS") + case.lines("CAUSE")) == {case.place_of(call) for call in result["related"]}
+
+
 def test_without_a_rule_it_says_so(folder):
     folder.fixture("copy-past-allocation")
     folder.sql("UPDATE objects SET size = 200000 WHERE size = 4")
