@@ -5,6 +5,7 @@
 #include "base/map.h"
 #include "base/numbers.h"
 #include "base/ranges.h"
+#include "schema/transfer.h"
 
 #define SMALL (64 * KIB) // values below this are constants, such as the default streams
 #define HIGHEST_ADDRESS ((uint64_t)1 << 48)
@@ -19,11 +20,13 @@ struct named {
     int64_t thread; // 0 if its name does not depend on who asks
     bool pooled;    // which part of which such allocation is meant does not count
     int64_t created;
+    int64_t destroyed; // these two are an allocation's
+    enum object_kind kind;
     int64_t recorded; // these two are an event's
     uint64_t flags;
 };
 
-struct space {
+struct scope {
     bool python;
     struct ranges memory;
     struct map handles;
@@ -37,7 +40,7 @@ struct naming {
     struct object next; // its id is 0 past the last
     struct cursor *records;
     struct call next_record; // of an event; its id is 0 past the last
-    struct map spaces;       // by process
+    struct map scopes;       // by process
     struct map counts;
 };
 
@@ -76,20 +79,20 @@ static void clear_range(struct ranges *memory, uint64_t start, uint64_t size)
     }
 }
 
-static void free_space(void *value)
+static void free_scope(void *value)
 {
-    struct space *space = value;
-    clear_range(&space->memory, 0, UINT64_MAX);
-    map_free(&space->handles, free);
-    map_free(&space->host_regions, NULL);
-    free(space);
+    struct scope *scope = value;
+    clear_range(&scope->memory, 0, UINT64_MAX);
+    map_free(&scope->handles, free);
+    map_free(&scope->host_regions, NULL);
+    free(scope);
 }
 
 void naming_end(struct naming *naming)
 {
     cursor_close(naming->objects);
     cursor_close(naming->records);
-    map_free(&naming->spaces, free_space);
+    map_free(&naming->scopes, free_scope);
     map_free(&naming->counts, NULL);
     free(naming);
 }
@@ -116,15 +119,15 @@ bool naming_under_python(struct trace *trace, int64_t process)
     return found;
 }
 
-static struct space *space_of(struct naming *naming, int64_t process)
+static struct scope *scope_of(struct naming *naming, int64_t process)
 {
-    struct space *space = map_get_pointer(&naming->spaces, process);
-    if (!space) {
-        space = allocate(sizeof *space);
-        space->python = naming_under_python(naming->trace, process);
-        map_set_pointer(&naming->spaces, process, space);
+    struct scope *scope = map_get_pointer(&naming->scopes, process);
+    if (!scope) {
+        scope = allocate(sizeof *scope);
+        scope->python = naming_under_python(naming->trace, process);
+        map_set_pointer(&naming->scopes, process, scope);
     }
-    return space;
+    return scope;
 }
 
 static uint64_t next_ordinal(struct naming *naming, const struct call *call, enum object_kind kind)
@@ -162,7 +165,7 @@ static void rename_event(struct naming *naming, const struct call *record)
 {
     uint64_t handle = value_number_at(trace_arguments(naming->trace, record), "hEvent");
     struct named *named =
-        map_get_pointer(&space_of(naming, record->process)->handles, mix(OBJECT_EVENT, handle));
+        map_get_pointer(&scope_of(naming, record->process)->handles, mix(OBJECT_EVENT, handle));
     if (!named)
         return;
     named->thread = naming->grouping == BY_THREAD ? record->thread : 0;
@@ -172,11 +175,11 @@ static void rename_event(struct naming *naming, const struct call *record)
 
 static void admit(struct naming *naming, const struct object *object)
 {
-    struct space *space = space_of(naming, object->process);
+    struct scope *scope = scope_of(naming, object->process);
     if (!object_kind_is_memory(object->kind)) {
         uint64_t key = mix(object->kind, object->value);
-        free(map_get_pointer(&space->handles, key));
-        map_set_pointer(&space->handles, key, give_name(naming, object));
+        free(map_get_pointer(&scope->handles, key));
+        map_set_pointer(&scope->handles, key, give_name(naming, object));
         return;
     }
     // An address in a mapping is named by the reservation that it lies in.
@@ -185,13 +188,15 @@ static void admit(struct naming *naming, const struct object *object)
         return;
     struct named *named = give_name(naming, object);
     // A framework's allocator chooses among its free blocks by their addresses.
-    if (space->python && !*object->name)
+    if (scope->python && !*object->name)
         *named = (struct named){named->range, mix(object->kind, 0), .pooled = true};
-    clear_range(&space->memory, object->value, object->size);
-    ranges_add(&space->memory, &named->range);
+    named->destroyed = object->destroyed;
+    named->kind = object->kind;
+    clear_range(&scope->memory, object->value, object->size);
+    ranges_add(&scope->memory, &named->range);
 }
 
-static struct space *advance(struct naming *naming, const struct call *call)
+static struct scope *advance(struct naming *naming, const struct call *call)
 {
     for (;;) {
         int64_t record = naming->next_record.id ? naming->next_record.id : INT64_MAX;
@@ -202,7 +207,7 @@ static struct space *advance(struct naming *naming, const struct call *call)
             rename_event(naming, &naming->next_record);
             step_records(naming);
         } else {
-            return space_of(naming, call->process);
+            return scope_of(naming, call->process);
         }
     }
 }
@@ -216,16 +221,26 @@ static struct name name_of(const struct named *named, const struct call *call, u
                          named->recorded ? named->recorded : named->created, offset};
 }
 
+static bool is_reused(struct naming *naming, const struct call *call, const struct named *named,
+                      uint64_t address)
+{
+    if (!named->destroyed || named->destroyed >= call->id)
+        return false;
+    struct roles roles;
+    trace_roles(naming->trace, call, &roles);
+    return call_means_pageable(call, &roles, address, named->kind);
+}
+
 struct name naming_address(struct naming *naming, const struct call *call, uint64_t address)
 {
-    struct space *space = advance(naming, call);
-    const struct named *named = (const struct named *)ranges_first(&space->memory, address, 1);
-    if (named)
+    struct scope *scope = advance(naming, call);
+    const struct named *named = (const struct named *)ranges_first(&scope->memory, address, 1);
+    if (named && !is_reused(naming, call, named, address))
         return name_of(named, call, address - named->range.start);
     if (address < SMALL)
         return (struct name){.hash = address};
     if (address >> 32)
-        map_set(&space->host_regions, address >> 32, true);
+        map_set(&scope->host_regions, address >> 32, true);
     return (struct name){.hash = HOST_NAME};
 }
 
@@ -245,9 +260,9 @@ uint64_t naming_word(struct naming *naming, const struct call *call, uint64_t wo
 {
     if (!(word >> 32) || word >= HIGHEST_ADDRESS)
         return word;
-    struct space *space = advance(naming, call);
-    const struct named *named = (const struct named *)ranges_first(&space->memory, word, 1);
+    struct scope *scope = advance(naming, call);
+    const struct named *named = (const struct named *)ranges_first(&scope->memory, word, 1);
     if (named)
         return name_of(named, call, word - named->range.start).hash;
-    return map_get(&space->host_regions, word >> 32) ? HOST_NAME : word;
+    return map_get(&scope->host_regions, word >> 32) ? HOST_NAME : word;
 }

@@ -197,9 +197,7 @@ static bool check_linear(struct inquiry *inquiry, const struct transfer *transfe
     struct object object;
     bool known = trace_memory(inquiry->trace, &inquiry->inner.call, side->base, &object);
     bool may_be_pageable = side->space != SPACE_DEVICE && side->base >= 4 * KIB;
-    // Pageable memory may come to lie where registered memory was.
-    if (may_be_pageable && (!known || (object.kind == OBJECT_REGISTERED &&
-                                       !object_is_live(&object, inquiry->inner.call.id))))
+    if (may_be_pageable && !known)
         return false;
     bool found = check_device_address(inquiry, side->path, side->base, &object) ||
                  check_bounds(inquiry, transfer, side, &object);

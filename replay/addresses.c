@@ -34,16 +34,20 @@ void addresses_end(struct allocation *allocation)
     allocation->live = false;
 }
 
+void addresses_forget(struct allocation *allocation)
+{
+    addresses_end(allocation);
+    ranges_remove(&allocations, &allocation->range);
+    free(allocation);
+}
+
 void addresses_add(struct allocation allocation)
 {
     struct range range = allocation.range;
     if (!range.start || !range.size)
         return;
-    for (struct range *old; (old = ranges_first(&allocations, range.start, range.size));) {
-        addresses_end((struct allocation *)old);
-        ranges_remove(&allocations, old);
-        free(old);
-    }
+    for (struct range *old; (old = ranges_first(&allocations, range.start, range.size));)
+        addresses_forget((struct allocation *)old);
     allocation.live = true;
     ranges_add(&allocations, memcpy(allocate(sizeof allocation), &allocation, sizeof allocation));
     if (allocation.actual != range.start) {

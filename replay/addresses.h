@@ -20,6 +20,7 @@ struct allocation {
 void addresses_add(struct allocation allocation);
 struct allocation *addresses_find(uint64_t address);
 void addresses_end(struct allocation *allocation);
+void addresses_forget(struct allocation *allocation);
 void addresses_end_context(int64_t context);
 
 // An address in no allocation is taken for pageable host memory, and gets `size` bytes of that. The

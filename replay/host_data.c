@@ -226,12 +226,22 @@ static void clear_unrecorded(struct step *step, const struct transfer_side *sour
                region_span(&source->region));
 }
 
+static void forget_if_reused(const struct step *step, const struct roles *roles, uint64_t address)
+{
+    struct allocation *freed = addresses_find(address);
+    if (freed && !freed->live && call_means_pageable(step->call, roles, address, freed->kind))
+        addresses_forget(freed);
+}
+
 void host_data_before(struct step *step, const struct roles *roles)
 {
     struct transfer transfer;
+    forget_if_reused(step, roles, roles->value[ROLE_ADDRESS]);
     if (roles->path[ROLE_WIDTH] && transfer_describe(&transfer, roles)) {
         const struct transfer_side *sides[] = {&transfer.src, &transfer.dst};
         for (size_t i = 0; i < LENGTH(sides); i++) {
+            forget_if_reused(step, roles, sides[i]->base);
+            forget_if_reused(step, roles, sides[i]->region.address);
             if (is_pageable(sides[i]))
                 addresses_translate(sides[i]->region.address, region_span(&sides[i]->region));
         }

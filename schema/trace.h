@@ -106,7 +106,8 @@ struct object trace_root_owner(struct trace *trace, struct object object);
 bool trace_handle(struct trace *trace, const struct call *at, enum object_kind kind, uint64_t value,
                   struct object *object);
 
-// The live memory that holds an address, or else the last that did.
+// The live memory that holds an address, or else the last that did, unless the call means
+// pageable memory that has come to lie there since.
 bool trace_memory(struct trace *trace, const struct call *at, uint64_t address,
                   struct object *object);
 

@@ -1,5 +1,6 @@
 #include "base/numbers.h"
 #include "schema/trace_private.h"
+#include "schema/transfer.h"
 
 #define SPAN_UNIT (32 * MIB)
 
@@ -78,13 +79,18 @@ bool trace_memory(struct trace *trace, const struct call *at, uint64_t address,
                   struct object *object)
 {
     // A reservation lies under its mappings, live or not, and counts only where none ever was.
-    return find_object(
+    bool found = find_object(
         trace, object,
         SELECT_OBJECTS "WHERE size IS NOT NULL AND value <= ?1 AND ?1 - value < size "
                        "AND created < ?2 AND process = ?3 "
                        "ORDER BY kind = 'reservation', coalesce(destroyed, ?2) < ?2, created DESC "
                        "LIMIT 1",
         SQL_VALUES(sql_integer(address), sql_integer(at->id), sql_integer(at->process)));
+    if (!found || object_is_live(object, at->id) || !at->api)
+        return found;
+    struct roles roles;
+    trace_roles(trace, at, &roles);
+    return !call_means_pageable(at, &roles, address, object->kind);
 }
 
 bool trace_symbol(struct trace *trace, const struct call *at, uint64_t symbol,

@@ -1,6 +1,7 @@
 // One form for every copy and memset, whatever its API, variant and number of dimensions.
 #pragma once
 
+#include "schema/model.h"
 #include "schema/native.h"
 
 // Where the call says that a side lies. Only the address tells where it really does.
@@ -36,6 +37,11 @@ bool transfer_describe(struct transfer *transfer, const struct roles *roles);
 const char *transfer_direction(const struct transfer *transfer);
 
 bool side_is_linear(const struct transfer_side *side);
+
+// Freed memory gives its addresses back, and the system may put pageable memory there. This tells
+// whether a call means such memory by an address in a freed allocation of that kind.
+bool call_means_pageable(const struct call *call, const struct roles *roles, uint64_t address,
+                         enum object_kind freed);
 
 struct region region_of(uint64_t address, uint64_t size);
 uint64_t region_bytes(const struct region *region);
