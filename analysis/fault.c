@@ -72,7 +72,11 @@ static void describe_parameter(struct scene *scene, const cJSON *parameter, int 
     }
     uint64_t value = 0;
     value_read_bytes(parameter, &value, sizeof value);
-    if (!shown && size <= sizeof value)
+    // An integer that looks like a small negative one most likely is, and makes a bad index.
+    uint64_t negated = size == sizeof(uint32_t) ? (uint32_t)-value : -value;
+    if (!shown && size <= sizeof value && negated && negated < MIB)
+        text_add(&line, "-%" PRIu64 " (0x%" PRIx64 ")", negated, value);
+    else if (!shown && size <= sizeof value)
         text_add(&line, "%" PRIu64 " (0x%" PRIx64 ")", value, value);
     else if (!shown)
         text_add(&line, "%zu bytes", size);
@@ -254,6 +258,13 @@ static void choose_buffer(struct scene *scene, const struct pointer *suspect)
     diagnosis->access_address = chosen ? chosen->value : 0;
 }
 
+static void relate_filling(struct inquiry *inquiry, int64_t copy)
+{
+    payload_list payloads = trace_payloads(inquiry->trace, copy);
+    relate(inquiry, copy, payloads.count ? "uploaded" : "written");
+    free(payloads.items);
+}
+
 static void weigh_evidence(struct scene *scene)
 {
     struct inquiry *inquiry = &scene->inquiry;
@@ -272,7 +283,7 @@ static void weigh_evidence(struct scene *scene)
                "check the indices; compute-sanitizer on this replay gives the kernel's line");
     }
     EACH (pointer, &scene->pointers)
-        relate(inquiry, pointer->upload, "uploaded");
+        relate_filling(inquiry, pointer->upload);
     choose_buffer(scene, suspect);
 }
 

@@ -117,6 +117,21 @@ def test_failure_that_the_recording_lacks(folder):
     assert found["kind"] == "fails-in-replay-only" and [case.place_of(found["failure"])] == case.lines("FAILS"), found
 
 
+def test_a_failed_call_that_is_left_out_is_no_match(folder):
+    folder.record_case("copy-past-allocation")
+    folder.sql("UPDATE apis SET name = 'cuIpcOpenMemHandle', variant = 'cuIpcOpenMemHandle_v2' WHERE name LIKE '%DtoH'")
+    result = folder.cutrace("replay", status=3)
+    assert "is incomplete" in result.stdout and "matches" not in result.stdout, result.stdout
+    assert not folder.json("replay", status=3)["matched"]
+
+
+def test_c_program_with_reused_addresses(folder):
+    folder.record_case("reused-addresses", "programs")
+    folder.cutrace("export", "--format", "c", "-o", "repro.c")
+    folder.nvcc("repro.c", "-o", "repro")
+    assert folder.run("./repro").stdout == "nothing failed\n"
+
+
 def test_flaky_fault_is_found_with_its_rate(folder):
     case = Case(TESTS / "gpu/flaky.cu")
     program = folder.compile(case.path)

@@ -27,6 +27,13 @@ def test_only_suspect_is_explained_in_full(folder, name):
     case_named(name).check(folder.json("explain"))
 
 
+def test_parameters_and_what_filled_them(folder):
+    folder.fixture("negative-index-after-device-copy")
+    result = folder.json("explain")
+    assert "parameter 2: -3 (0xfffffffd)" in result["details"], result
+    assert [call["role"] for call in result["related"]] == ["written", "reported"], result
+
+
 def test_form(folder):
     case = case_named("copy-past-allocation")
     folder.fixture(case)

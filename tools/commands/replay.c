@@ -79,7 +79,9 @@ static void print_text(const struct replay *replay)
     if (outcome->fault.code)
         print_line(stdout, "  Faults are asynchronous; 'cutrace bisect' finds the guilty launch.");
     print_differences(replay, &text);
-    if (replay->job.edits.count)
+    if (replay->unsupported->child)
+        print_line(stdout, "the replay is incomplete: it left out calls that cannot be replayed");
+    else if (replay->job.edits.count)
         print_line(stdout, "with these changes, %s", failure->id ? "it fails" : "nothing fails");
     else
         print_line(stdout, "the replay %s the recording",
