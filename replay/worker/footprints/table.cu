@@ -25,10 +25,22 @@ __device__ uint64_t thread_number()
     return (number + threadIdx.x) % (1ULL << TABLE_THREAD_BITS);
 }
 
-// The first test may read an old value from the cache, and spares most threads the other two.
+// Atomics on one word take turns. Addresses mostly rise or fall along a warp, so that its first or
+// last thread can act for the rest.
+__device__ bool is_outdone_in_warp(const uint64_t &highest, uint64_t value)
+{
+    unsigned peers = __match_any_sync(__activemask(), (uint64_t)&highest);
+    unsigned first = __ffs(peers) - 1, last = 31 - __clz(peers);
+    uint64_t of_first = __shfl_sync(peers, value, first), of_last = __shfl_sync(peers, value, last);
+    unsigned lane = ((threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x) % 32;
+    return of_last > value || (lane != first && of_first >= value);
+}
+
+// The first test may read an old value from the cache, and spares most threads the others.
 __device__ void raise(uint64_t &highest, uint64_t value)
 {
-    if (value > highest && value > (volatile uint64_t &)highest)
+    if (value > highest && !is_outdone_in_warp(highest, value) &&
+        value > (volatile uint64_t &)highest)
         atomicMax((atomic_word *)&highest, value);
 }
 
@@ -43,7 +55,7 @@ __device__ table_stray *find_stray(table &data, const instruction &at, uint64_t 
             return nullptr;
         if (!owner && !(owner = atomicCAS((atomic_word *)&stray.key, 0, key))) {
             atomicAdd(&data.stray_count, 1);
-            stray.pc = at.pc, stray.base = base, stray.mode = at.mode, stray.size = at.size;
+            stray.pc = at.pc, stray.base = base, stray.mode = at.mode;
             return &stray;
         }
         if (owner == key)
@@ -84,11 +96,14 @@ __device__ uint32_t count_below(const table &data, uint64_t address)
 __device__ void note_home(table &data, const instruction &at, uint32_t number)
 {
     uint16_t &home = data.homes[at.pc / 16 % TABLE_SITES];
-    if (home == number)
+    uint32_t other = home;
+    if (other == number)
         return;
-    uint32_t other = atomicCAS(&home, (uint16_t)0, (uint16_t)number);
+    if (!other)
+        other = atomicCAS(&home, (uint16_t)0, (uint16_t)number);
     uint32_t lower = min(other, number), upper = max(other, number);
-    if (other && data.bounds[lower - 1].limit == data.bounds[upper - 1].start) {
+    if (other && data.bounds[lower - 1].limit == data.bounds[upper - 1].start &&
+        data.parts[upper - 1].crossing_pc != at.pc) {
         data.parts[upper - 1].crossing_pc = at.pc;
         data.parts[upper - 1].crossing_mode = at.mode;
     }

@@ -33,7 +33,7 @@ struct table_stray {
     uint64_t key; // 0 in a free slot
     uint64_t pc, base;
     uint64_t lowest, highest; // each an offset from `base`, above the number of its thread
-    uint32_t mode, size;
+    uint32_t mode;
 };
 
 struct table {

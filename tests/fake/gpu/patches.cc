@@ -5,6 +5,8 @@
 #define __device__
 #define __global__
 #define __noinline__
+#define __ffs __builtin_ffs
+#define __clz __builtin_clz
 
 namespace
 {
@@ -36,6 +38,21 @@ template <typename Word, typename Value> Word atomicCAS(Word *word, unsigned exp
 uint64_t __shfl_down_sync(unsigned, uint64_t, int)
 {
     return 0;
+}
+
+uint64_t __shfl_sync(unsigned, uint64_t value, unsigned)
+{
+    return value;
+}
+
+unsigned __activemask()
+{
+    return 1U << threadIdx.x % 32;
+}
+
+unsigned __match_any_sync(unsigned lanes, uint64_t)
+{
+    return lanes;
 }
 
 } // namespace

@@ -64,7 +64,7 @@ static void report(const char *path)
         inform("recorded %" PRId64 " call%s in %s", calls, plural(calls), path);
     if (!diagnosis.kind &&
         trace_find(trace, (struct call_filter){.kinds = KIND_BIT(KIND_LAUNCH)}, &(struct call){0}))
-        inform("no call failed; 'cutrace check' looks for mistakes that raise no error");
+        inform("no failure; 'cutrace check' looks for mistakes that raise no error");
     if (failures.handled_count)
         inform("%" PRId64
                " failed call%s seem%s handled by the program; 'cutrace explain' lists %s",
