@@ -28,13 +28,17 @@ static uint64_t ring_offset(unsigned index)
            (index - large) * SMALL_RING;
 }
 
-bool ring_grow_file(int file, unsigned index)
+bool file_grow(int file, uint64_t size)
 {
     // Going past the limit on file sizes would raise a signal in the program.
     struct rlimit limit;
-    uint64_t size = ring_offset(index + 1);
     return getrlimit(RLIMIT_FSIZE, &limit) == 0 && size <= limit.rlim_cur &&
            ftruncate(file, (off_t)size) == 0;
+}
+
+bool ring_grow_file(int file, unsigned index)
+{
+    return file_grow(file, ring_offset(index + 1));
 }
 
 char *ring_map(int file, unsigned index)

@@ -11,6 +11,7 @@
 
 #include "base/numbers.h"
 #include "schema/trace/contents.h"
+#include "tracer/pointers.h"
 
 #define ENV_COLLECTOR "CUTRACE_COLLECTOR" // the name of an abstract socket
 #define ENV_CUPTI "CUTRACE_CUPTI"
@@ -21,6 +22,8 @@
 
 enum {
     MOST_RINGS = 4096,
+    MOST_AREAS = 1024,
+    MARKS = 1 << 18,
     MOST_NESTING = 8,
     LARGEST_RECORD = CHUNK_SIZE + 256,
     UNKNOWN_API = 0xffff,
@@ -39,6 +42,28 @@ struct channel {
     atomic_bool lost;   // a thread could get no ring
     _Alignas(128) atomic_uint_least64_t stamp;
     struct ring_control rings[MOST_RINGS];
+    struct pointers pointers;
+};
+
+// Areas are further shared files, which the GPU writes. The first holds these.
+struct marks {
+    atomic_uint_least32_t words[MARKS];
+};
+
+static inline atomic_uint_least32_t *mark_of(struct marks *marks, uint64_t token)
+{
+    return &marks->words[token % MARKS];
+}
+
+// A later token that has taken the same word counts too.
+static inline bool mark_is_set(struct marks *marks, uint64_t token)
+{
+    return (int32_t)(*mark_of(marks, token) - (uint32_t)token) >= 0;
+}
+
+// The others start with this, and hold the data of copies.
+struct staging {
+    atomic_uint_least64_t released; // slots that are no longer needed
 };
 
 enum record_type {
@@ -53,6 +78,7 @@ enum record_type {
     RECORD_RANGE,
     RECORD_WORK,
     RECORD_BLOCK,
+    RECORD_AREA, // the next file on the socket is one
     RECORD_ENTER,
     RECORD_EXIT,
     // These belong to the innermost open call of their thread.
@@ -60,8 +86,10 @@ enum record_type {
     RECORD_FACT,
     RECORD_CONTEXT_END,
     RECORD_CORRELATION,
-    RECORD_EXPECT,
-    // These do too, unless they carry the token of an earlier RECORD_EXPECT.
+    RECORD_TOKEN,
+    RECORD_AWAITED,
+    RECORD_STAGED,
+    // These do too, unless they carry the token of an earlier RECORD_TOKEN.
     RECORD_CHUNK,
     RECORD_PAYLOAD,
     RECORD_REACHED,
@@ -75,8 +103,8 @@ struct record {
 };
 
 // For the small records. THREAD: the tid, and its name. FACT: the
-// value, and its name. LOG, WARNING and PROBLEM: text alone. CONTEXT_END: the handle. EXPECT and
-// REACHED: a token. CORRELATION: CUPTI's number for the call.
+// value, and its name. LOG, WARNING and PROBLEM: text alone. CONTEXT_END: the handle. TOKEN,
+// AWAITED and REACHED: a token. CORRELATION: CUPTI's number for the call.
 struct record_note {
     uint64_t number;
 };
@@ -159,8 +187,19 @@ struct record_payload {
     uint64_t pointerless; // for FACT_POINTERLESS, or 0
 };
 
+// A payload that lies in an area once the token's mark is set. The start of an upload's source, as
+// it was at the call, follows it there.
+struct record_staged {
+    uint64_t token;
+    uint64_t address, size;
+    uint64_t offset, at_call_size;
+    uint32_t area;
+    uint16_t role, stored;
+};
+
 uint64_t channel_build(void);
 uint64_t ring_capacity(unsigned index);
+bool file_grow(int file, uint64_t size);
 bool ring_grow_file(int file, unsigned index);
 
 // Maps a ring twice in a row, so that no record has to wrap. Returns NULL on failure.

@@ -147,7 +147,7 @@ static uint64_t hash_data(const struct visit *visit, const struct payload *paylo
     if (trace_fact(traits->trace, payload->call, name, &pointerless) &&
         !trace_has_digest(traits->other, payload->digest))
         return pointerless;
-    return payload->role == PAYLOAD_READBACK ? payload->digest.low
+    return payload_is_compared(payload->role) ? payload->digest.low
                                              : digest_upload(visit, payload).low;
 }
 
@@ -164,8 +164,11 @@ static void visit_payloads(const struct visit *visit)
         return;
     payload_list payloads = trace_payloads(traits->trace, call->id);
     EACH (payload, &payloads) {
+        // Timing decides whether these are made.
+        if (payload_is_pair(payload->role) || payload->role == PAYLOAD_FLAG)
+            continue;
         enum aspect aspect = payload->role >= PAYLOAD_IMAGE      ? ASPECT_CODE
-                             : payload->role == PAYLOAD_READBACK ? ASPECT_READBACK
+                             : payload_is_compared(payload->role) ? ASPECT_READBACK
                                                                  : ASPECT_UPLOAD;
         uint64_t hash = aspect == ASPECT_CODE ? payload->digest.low : hash_data(visit, payload);
         report(visit, (struct trait){aspect, {.hash = hash}, .payload = payload});

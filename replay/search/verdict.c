@@ -1,6 +1,7 @@
 #include "replay/search/verdict.h"
 
 #include "analysis/model/accesses.h"
+#include "analysis/model/graphs.h"
 #include "schema/api/transfer.h"
 
 enum { RECHECKS = 2, WRITERS_NAMED = 3 };
@@ -52,6 +53,7 @@ struct readbacks replay_readbacks(const struct outcome *outcome)
         int64_t call = (int64_t)value_number_at(finding, "call");
         if (call && (!readbacks.first_call || call < readbacks.first_call)) {
             readbacks.first_call = call;
+            readbacks.first_address = value_number_at(finding, "address");
             value_read_bytes(value_at(finding, "digest"), &readbacks.first_digest,
                              sizeof readbacks.first_digest);
         }
@@ -96,16 +98,73 @@ enum readback_cause replay_recheck(struct trace *trace, const struct job *job,
     return READBACK_DIVERGED;
 }
 
-id_list replay_readback_writers(struct trace *trace, int64_t readback)
+static bool copies_to(struct trace *trace, const struct call *call, uint64_t address,
+                      struct region *source)
 {
-    struct call call;
     struct roles roles;
     struct transfer transfer;
-    if (!trace_call(trace, readback, &call))
-        return (id_list){0};
-    trace_roles(trace, &call, &roles);
-    if (!transfer_describe(&transfer, &roles))
-        return (id_list){0};
-    return accesses_find_writers(trace, &call, transfer.src.region.address,
-                                 region_span(&transfer.src.region), WRITERS_NAMED);
+    trace_roles(trace, call, &roles);
+    if (!transfer_describe(&transfer, &roles) || transfer.src.space == SPACE_NONE ||
+        address - transfer.dst.region.address >= region_span(&transfer.dst.region))
+        return false;
+    *source = transfer.src.region;
+    return true;
+}
+
+static bool points_into(struct trace *trace, const struct call *kernel, const struct call *at,
+                        uint64_t address)
+{
+    pointer_list pointers = accesses_of_parameters(trace, kernel, at);
+    bool found = false;
+    EACH (pointer, &pointers)
+        found |= pointer->state == POINTER_LIVE && object_holds(&pointer->object, address);
+    free(pointers.items);
+    return found;
+}
+
+// From its last node to its first, and through a copy to that copy's source.
+static void add_writers_in_graph(struct trace *trace, const struct call *launch, uint64_t address,
+                                 id_list *writers)
+{
+    call_list contents = graph_contents(trace, launch);
+    size_t before = writers->count;
+    struct region source;
+    for (size_t i = contents.count; i-- > 0 && writers->count < WRITERS_NAMED;) {
+        const struct call *node = &contents.items[i];
+        if (node->kernel && points_into(trace, node, launch, address))
+            PUSH(writers, node->id);
+        else if (writers->count == before && copies_to(trace, node, address, &source))
+            address = source.address;
+    }
+    if (writers->count == before)
+        PUSH(writers, launch->id);
+    free(contents.items);
+}
+
+id_list replay_readback_writers(struct trace *trace, const struct readbacks *readbacks)
+{
+    uint64_t address = readbacks->first_address;
+    struct call call;
+    struct region source;
+    id_list writers = {0};
+    if (!trace_call(trace, readbacks->first_call, &call))
+        return writers;
+    if (copies_to(trace, &call, address, &source))
+        return accesses_find_writers(trace, &call, source.address, region_span(&source),
+                                     WRITERS_NAMED);
+    if (call.api->kind == KIND_GRAPH_LAUNCH)
+        add_writers_in_graph(trace, &call, address, &writers);
+    // A result is compared at the call that waited for its writers.
+    id_list awaited = trace_waits(trace, call.id);
+    for (size_t i = awaited.count; i-- > 0 && writers.count < WRITERS_NAMED;) {
+        struct call work;
+        if (!trace_call(trace, awaited.items[i], &work))
+            continue;
+        if (work.api->kind == KIND_GRAPH_LAUNCH)
+            add_writers_in_graph(trace, &work, address, &writers);
+        else if (work.api->kind == KIND_LAUNCH || copies_to(trace, &work, address, &source))
+            PUSH(&writers, work.id);
+    }
+    free(awaited.items);
+    return writers;
 }

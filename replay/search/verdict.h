@@ -10,6 +10,7 @@ extern const struct request compare_readbacks;
 struct readbacks {
     int64_t equal, different, unchecked;
     int64_t first_call; // that differs, or 0
+    uint64_t first_address;
     struct digest first_digest;
 };
 
@@ -33,5 +34,5 @@ enum readback_cause {
 enum readback_cause replay_recheck(struct trace *trace, const struct job *job,
                                    const struct outcome *outcome);
 
-// The latest launches that may have written what a readback copied.
-id_list replay_readback_writers(struct trace *trace, int64_t readback);
+// The latest launches that may have written the first readback that differs.
+id_list replay_readback_writers(struct trace *trace, const struct readbacks *readbacks);

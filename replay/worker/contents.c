@@ -37,7 +37,7 @@ void contents_write_host(struct worker *worker, struct step *step)
     plan_issue(worker->plan, step);
     EACH (action, &step->actions) {
         if ((action->kind == ACTION_WRITE && action->timing != TIMING_IN_HOST_NODES) ||
-            action->kind == ACTION_USE_PAGEABLE)
+            action->kind == ACTION_USE_PAGEABLE || action->kind == ACTION_COMPARE)
             host_memory_run(worker, step, action);
     }
     size_t kept = 0;

@@ -5,6 +5,7 @@
 #include "replay/worker/actions.h"
 #include "replay/worker/feed.h"
 #include "replay/worker/issue.h"
+#include "replay/worker/host_memory.h"
 #include "replay/worker/observer.h"
 #include "replay/worker/turns.h"
 
@@ -78,6 +79,8 @@ static void perform(void *context, struct step *step)
         }
         if (step->issued && !worker->faulted)
             issue(worker, step);
+        if (step->again)
+            host_memory_drop_changes(step);
     } while (step->again && step->issued && !worker->faulted);
 }
 

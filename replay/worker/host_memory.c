@@ -2,17 +2,21 @@
 
 #include <inttypes.h>
 #include <pthread.h>
+#include <sched.h>
 #include <stdatomic.h>
 #include <string.h>
 
 #include "base/numbers.h"
 
 #define MOST_BYTES_QUEUED (1 * GIB)
+#define LONGEST_BOUNDED_WAIT SECOND
 
 // Bytes on their way into host memory.
 struct delivery {
     struct delivery *next;
     struct region region; // with the actual address
+    enum payload_role role;
+    uint64_t size;
     char bytes[];
 };
 
@@ -56,14 +60,35 @@ struct region host_memory_locate(const struct worker *worker, const struct actio
     return region;
 }
 
+// Returns whether a word that the recording changed has a third value here.
+static bool write_pair(const struct delivery *delivery)
+{
+    char *target = (char *)delivery->region.address;
+    const char *before = delivery->bytes;
+    const char *after = before + delivery->size / 2;
+    bool differs = false;
+    for (uint64_t at = 0; at < delivery->region.width; at += sizeof(uint32_t)) {
+        size_t size = smaller(sizeof(uint32_t), delivery->region.width - at);
+        bool is_changed = memcmp(before + at, after + at, size) != 0;
+        bool is_untouched = memcmp(target + at, before + at, size) == 0;
+        differs |= is_changed && !is_untouched && memcmp(target + at, after + at, size) != 0;
+        if ((is_changed && is_untouched) || delivery->role == PAYLOAD_REWRITTEN)
+            memcpy(target + at, after + at, size);
+    }
+    return differs;
+}
+
 static void write_delivery(struct delivery *delivery)
 {
-    host_memory_move(&delivery->region, 0, delivery->bytes, region_bytes(&delivery->region), true);
+    if (payload_is_pair(delivery->role))
+        write_pair(delivery);
+    else
+        host_memory_move(&delivery->region, 0, delivery->bytes, delivery->size, true);
 }
 
 static void free_delivery(struct delivery *delivery)
 {
-    shared.bytes_queued -= region_bytes(&delivery->region);
+    shared.bytes_queued -= delivery->size;
     free(delivery);
 }
 
@@ -113,9 +138,8 @@ static void warn_of_missing_data(struct worker *worker, int64_t call)
 }
 
 static void read_payload(struct worker *worker, const struct step *step,
-                         const struct action *action, char *bytes)
+                         const struct action *action, char *bytes, uint64_t size)
 {
-    uint64_t size = region_bytes(&action->region);
     size_t stored = trace_read_payload(worker->trace, &action->payload, 0, bytes, size);
     memset(bytes + stored, 0, size - stored);
     if (stored < size)
@@ -127,45 +151,66 @@ static void write_payload(struct worker *worker, const struct step *step,
                           const struct action *action)
 {
     struct region region = host_memory_locate(worker, action);
-    if (action->timing == TIMING_NOW && region_span(&region) == region_bytes(&region)) {
-        read_payload(worker, step, action, (char *)region.address);
+    enum payload_role role = action->payload.role;
+    uint64_t size = payload_is_pair(role) ? action->payload.size : region_bytes(&region);
+    if (action->timing == TIMING_NOW && region_span(&region) == size && !payload_is_pair(role)) {
+        read_payload(worker, step, action, (char *)region.address, size);
         return;
     }
     CUstream stream = worker_stream(worker, action->handle);
     if (action->timing != TIMING_NOW && shared.bytes_queued > MOST_BYTES_QUEUED)
         driver.cuStreamSynchronize(stream);
-    struct delivery *delivery = reallocate(NULL, sum(sizeof *delivery, region_bytes(&region)));
-    *delivery = (struct delivery){.region = region};
-    read_payload(worker, step, action, delivery->bytes);
-    shared.bytes_queued += region_bytes(&region);
+    struct delivery *delivery = reallocate(NULL, sum(sizeof *delivery, size));
+    *delivery = (struct delivery){.region = region, .role = role, .size = size};
+    read_payload(worker, step, action, delivery->bytes, size);
+    shared.bytes_queued += size;
     bool for_host_nodes = action->timing == TIMING_IN_HOST_NODES;
-    if (action->timing == TIMING_NOW)
-        deliver(delivery);
-    else if (driver.cuLaunchHostFunc(stream, for_host_nodes ? offer : deliver, delivery))
+    if (role == PAYLOAD_REWRITTEN) {
+        worker->overwritten += write_pair(delivery);
         free_delivery(delivery);
-    else if (for_host_nodes)
+    } else if (action->timing == TIMING_NOW) {
+        deliver(delivery);
+    } else if (driver.cuLaunchHostFunc(stream, for_host_nodes ? offer : deliver, delivery)) {
+        free_delivery(delivery);
+    } else if (for_host_nodes) {
         PUSH(&worker->offers, delivery);
+    }
 }
 
-static void mark_host_call(struct worker *worker, const struct action *action)
+static void mark(struct worker *worker, const struct action *action)
 {
     CUevent event;
     if (!driver.cuEventCreate(&event, CU_EVENT_DISABLE_TIMING) &&
         !driver.cuEventRecord(event, worker_stream(worker, action->handle)))
-        map_set_pointer(&worker->host_calls, action->host_call, event);
+        map_set_pointer(&worker->marks, action->marked, event);
 }
 
-static void wait_for_host_call(struct worker *worker, int64_t host_call)
+static void wait_for_mark(struct worker *worker, const struct action *action)
 {
-    CUevent event = map_get_pointer(&worker->host_calls, host_call);
+    CUevent event = map_get_pointer(&worker->marks, action->marked);
     if (!event)
         return;
     CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
     driver.cuThreadExchangeStreamCaptureMode(&mode);
-    driver.cuEventSynchronize(event);
-    driver.cuEventDestroy(event);
+    for (int64_t end = clock_now() + LONGEST_BOUNDED_WAIT;
+         action->bounded && driver.cuEventQuery(event) == CUDA_ERROR_NOT_READY &&
+         clock_now() < end;)
+        sched_yield();
+    if (!action->bounded)
+        driver.cuEventSynchronize(event);
+    if (action->is_last) {
+        driver.cuEventDestroy(event);
+        map_remove(&worker->marks, action->marked);
+    }
     driver.cuThreadExchangeStreamCaptureMode(&mode);
-    map_remove(&worker->host_calls, host_call);
+}
+
+static void find_result(struct worker *worker, const struct action *action)
+{
+    struct region region = host_memory_locate(worker, action);
+    if (worker->takes_results)
+        PUSH(&worker->results,
+             (struct found_result){action->payload, host_memory_digest(&region)});
 }
 
 void host_memory_run(struct worker *worker, const struct step *step, const struct action *action)
@@ -195,13 +240,27 @@ void host_memory_run(struct worker *worker, const struct step *step, const struc
             driver.cuLaunchHostFunc(worker_stream(worker, action->handle), withdraw,
                                     worker->offers.items[--worker->offers.count]);
         break;
-    case ACTION_MARK_HOST_CALL:
-        mark_host_call(worker, action);
+    case ACTION_MARK:
+        mark(worker, action);
         break;
-    case ACTION_WAIT_FOR_HOST_CALL:
-        wait_for_host_call(worker, action->host_call);
+    case ACTION_COMPARE:
+        if (action->payload.role == PAYLOAD_RESULT)
+            find_result(worker, action);
+        break;
+    case ACTION_WAIT_FOR_MARK:
+        wait_for_mark(worker, action);
         break;
     default:
         break;
     }
+}
+
+void host_memory_drop_changes(struct step *step)
+{
+    size_t kept = 0;
+    EACH (payload, &step->payloads) {
+        if (payload->role < PAYLOAD_WRITTEN)
+            step->payloads.items[kept++] = *payload;
+    }
+    step->payloads.count = kept;
 }

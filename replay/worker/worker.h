@@ -8,6 +8,12 @@
 #include "replay/worker/addresses.h"
 #include "replay/worker/encode.h"
 
+// What a replay had in the place of a recorded result.
+struct found_result {
+    struct payload payload;
+    struct digest digest;
+};
+
 struct worker {
     struct trace *trace;
     struct job job;
@@ -34,7 +40,10 @@ struct worker {
 
     // host_memory.c
     VECTOR(struct delivery *) offers; // to the host nodes of the current launch
-    struct map host_calls;            // a call to an event just after it
+    struct map marks;                 // a call to an event just after it
+    bool takes_results; // an observer empties the list below
+    VECTOR(struct found_result) results;
+    int64_t overwritten;                 // payloads that replaced bytes of the GPU's with others
     bool data_missing;                // so readbacks prove nothing
 
     // runtime.c

@@ -55,6 +55,9 @@ enum api_effect {
     EFFECT_RECORD_EVENT, // on its stream, or else on all streams of its context
     EFFECT_AWAIT_EVENT,  // later work on its stream waits for the event; the host does not
     EFFECT_AWAIT_VALUE,  // the same for a value in memory
+    EFFECT_WRITE_VALUE,
+    EFFECT_MOVE_PAGES, // of managed memory
+    EFFECT_GET_ALIAS,  // the GPU's address for host memory
     EFFECT_GRANT_ACCESS,
     EFFECT_SET_KERNEL_ATTRIBUTE,
     EFFECT_CLONE_GRAPH,

@@ -345,6 +345,16 @@ bool trace_host_call_ran(struct trace *trace, int64_t host_call, int64_t by)
                         SQL_VALUES(sql_integer(host_call), sql_integer(by)));
 }
 
+struct map trace_awaited(struct trace *trace)
+{
+    struct map awaited = {0};
+    sqlite3_stmt *query = database_query(
+        &trace->database, "SELECT host_call, before FROM waits ORDER BY before", NULL, 0);
+    while (database_next(&trace->database, query))
+        map_set(&awaited, sqlite3_column_int64(query, 0), sqlite3_column_int64(query, 1));
+    return awaited;
+}
+
 id_list trace_waits(struct trace *trace, int64_t before)
 {
     return collect_ids(trace, database_query(&trace->database,

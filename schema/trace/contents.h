@@ -102,14 +102,31 @@ struct operation {
 enum payload_role {
     PAYLOAD_UPLOAD,       // the source of a copy, its rows packed
     PAYLOAD_READBACK,     // the target of a copy; a hash alone
-    PAYLOAD_MAPPED,       // host memory that a launch may read, as it was before the launch
+    PAYLOAD_MAPPED,       // host memory that a launch may read, when its stream got there
     PAYLOAD_MAPPED_AFTER, // the same after a graph with host nodes
     PAYLOAD_AT_CALL, // the start of a pinned source at the call, if it changed before the copy ran
+    PAYLOAD_WRITTEN, // by the host before the call, in memory that the GPU reaches directly
+    PAYLOAD_FLAG,    // the same in a word that a stream waits for
+    // These three are pairs: the bytes before and after, each padded to a multiple of 8.
+    PAYLOAD_CHANGED,           // by the host, or by the GPU
+    PAYLOAD_CHANGED_IN_STREAM, // the same by the time that the call's stream got there
+    PAYLOAD_REWRITTEN,         // pages that the host wrote, and perhaps the GPU too
+    PAYLOAD_RESULT,            // what earlier work had written there; a hash alone
     PAYLOAD_IMAGE,   // a cubin, a fatbin or PTX
     PAYLOAD_WRAPPED, // a fatbin that was passed inside the compiler's wrapper
     PAYLOAD_PRELINKED, // a further fatbin that the wrapper lists
     PAYLOAD_ROLES,
 };
+
+static inline bool payload_is_pair(enum payload_role role)
+{
+    return role >= PAYLOAD_CHANGED && role <= PAYLOAD_REWRITTEN;
+}
+
+static inline bool payload_is_compared(enum payload_role role)
+{
+    return role == PAYLOAD_READBACK || role == PAYLOAD_RESULT;
+}
 
 struct payload {
     int64_t call;
@@ -167,6 +184,8 @@ struct gpu_work {
 #define FACT_CAPTURED_INTO "captured into"
 #define FACT_FILLED_IN "filled in"
 #define FACT_SIZE "size"
+#define FACT_HOST_VISIBLE "host visible"   // memory whose kind does not say so
+#define FACT_WAITS_BOUNDED "waits bounded" // some of the work that it awaits had not finished
 #define FACT_FREE_MEMORY "free memory"
 #define FACT_GRANULARITY "granularity"
 #define FACT_MAX_THREADS "max threads"

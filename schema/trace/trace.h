@@ -106,8 +106,10 @@ id_list trace_calls_with_fact(struct trace *trace, const char *name, uint64_t va
                               int64_t last);
 string_list trace_logs(struct trace *trace, int64_t call);
 
-// The next call after `after` that the program made only once host calls had run, or 0.
+// The next call after `after` that the program made only once earlier work was over, which no call
+// shows, or 0.
 int64_t trace_next_wait(struct trace *trace, int64_t after);
+struct map trace_awaited(struct trace *trace); // each such work's call to the last that follows it
 id_list trace_waits(struct trace *trace, int64_t before);
 bool trace_host_call_ran(struct trace *trace, int64_t host_call, int64_t by);
 

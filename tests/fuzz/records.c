@@ -11,7 +11,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         unlink("fuzzed.db");
         recording_begin(&recording, writer_create("fuzzed.db"), 0);
     }
-    struct assembler *assembler = assembler_create(&recording, 1);
+    struct assembler *assembler = assembler_create(&recording, 1, NULL);
     // Each record is a type, a length and its body.
     for (size_t at = 0; at + 2 <= size;) {
         size_t length = smaller(data[at + 1], size - at - 2);

@@ -3,7 +3,9 @@
 #include <string.h>
 
 #include "tracer/collector/blocks.h"
+#include "tracer/collector/host_data.h"
 #include "tracer/collector/lifetimes.h"
+#include "tracer/collector/staged.h"
 #include "tracer/collector/timeline.h"
 
 struct pending_call {
@@ -35,12 +37,14 @@ struct assembler {
     struct timeline timeline;
     struct address_space space;
     struct map stacks;           // a key to an id
-    struct map tokens;           // to twice the call's id, plus one for a host call
+    struct staged staged;
+    id_list tokens; // the call of each
     struct map parameter_counts; // by kernel, plus one
     struct text text;
 };
 
-struct assembler *assembler_create(struct recording *recording, int64_t pid)
+struct assembler *assembler_create(struct recording *recording, int64_t pid,
+ const struct pointers *pointers)
 {
     struct assembler *assembler = allocate(sizeof *assembler);
     assembler->recording = recording;
@@ -51,7 +55,19 @@ struct assembler *assembler_create(struct recording *recording, int64_t pid)
     assembler->blocks.process = assembler->process.id;
     assembler->timeline =
         (struct timeline){.recording = recording, .process = assembler->process.id};
+    assembler->staged = (struct staged){
+        .recording = recording, .process = assembler->process.id, .pointers = pointers};
     return assembler;
+}
+
+void assembler_add_area(struct assembler *assembler, int file)
+{
+    staged_add_area(&assembler->staged, file);
+}
+
+uint64_t assembler_collect(struct assembler *assembler)
+{
+    return staged_collect(&assembler->staged);
 }
 
 static struct bytes entry_of(const struct pending_call *pending)
@@ -290,13 +306,19 @@ static void add_kernel(struct assembler *assembler, struct ring_thread *thread,
         fill_in_lookup(assembler, thread, record, name);
 }
 
-static void add_chunk(struct assembler *assembler, struct ring_thread *thread,
-                      const struct record_chunk *record, struct bytes tail)
+static void note_token(struct assembler *assembler, uint64_t token, int64_t call)
 {
-    bool kept =
-        tail.size && recording_has_room(assembler->recording) && !assembler->recording->drops_data;
-    PUSH(&thread->chunks,
-         writer_add_chunk(assembler->writer, record->hash, kept ? tail.data : NULL, tail.size));
+    // Threads send theirs only a little out of turn.
+    if (token > assembler->tokens.count + MOST_RINGS)
+        return;
+    while (assembler->tokens.count <= token)
+        PUSH(&assembler->tokens, 0);
+    assembler->tokens.items[token] = call;
+}
+
+static int64_t call_of(const struct assembler *assembler, uint64_t token)
+{
+    return token < assembler->tokens.count ? assembler->tokens.items[token] : 0;
 }
 
 static bool add_payload(struct assembler *assembler, struct ring_thread *thread,
@@ -305,25 +327,26 @@ static bool add_payload(struct assembler *assembler, struct ring_thread *thread,
     struct payload payload = record->payload;
     if ((unsigned)payload.role >= PAYLOAD_ROLES || (!record->token && !thread->depth))
         return false;
-    payload.call = record->token ? (int64_t)(map_get(&assembler->tokens, record->token) / 2)
-                                 : place_call(assembler, thread);
-    writer_add_payload(assembler->writer, &payload, thread->chunks.items, thread->chunks.count);
-    thread->chunks.count = 0;
-    if (record->pointerless) {
-        char *name = format_string(FACT_POINTERLESS, payload.digest.low);
-        writer_add_fact(assembler->writer, payload.call, name, record->pointerless);
-        free(name);
-    }
+    payload.call =
+        record->token ? call_of(assembler, record->token) : place_call(assembler, thread);
+    host_data_add_payload(assembler->recording, &payload, &thread->chunks, record->pointerless);
     return true;
 }
 
-static void reach(struct assembler *assembler, uint64_t token)
+static bool add_staged(struct assembler *assembler, struct ring_thread *thread,
+                       const struct record_staged *record)
 {
-    uint64_t expected = map_get(&assembler->tokens, token);
-    if (expected % 2)
-        writer_add_wait(assembler->writer, writer_next_call(assembler->writer),
-                        (int64_t)(expected / 2));
-    map_remove(&assembler->tokens, token);
+    int64_t call = place_call(assembler, thread);
+    timeline_note_staged(&assembler->timeline, thread->open[0].call.id,
+                         record->role == PAYLOAD_READBACK);
+    return staged_expect(&assembler->staged, *record, call);
+}
+
+static void add_wait(struct assembler *assembler, int64_t before, uint64_t token)
+{
+    int64_t call = call_of(assembler, token);
+    if (call && call < before)
+        writer_add_wait(assembler->writer, before, call);
 }
 
 static void attach_note(struct assembler *assembler, struct ring_thread *thread,
@@ -337,8 +360,10 @@ static void attach_note(struct assembler *assembler, struct ring_thread *thread,
         lifetimes_end_context(&assembler->lifetimes, number, call);
     } else if (type == RECORD_CORRELATION) {
         timeline_correlate(&assembler->timeline, (uint32_t)number, thread->open[0].call.id);
-    } else if (type == RECORD_EXPECT) {
-        map_set(&assembler->tokens, number, 2 * call + (pending->call.api->kind == KIND_HOST_CALL));
+    } else if (type == RECORD_TOKEN) {
+        note_token(assembler, number, call);
+    } else if (type == RECORD_AWAITED) {
+        add_wait(assembler, call, number);
     } else if (strcmp(text, FACT_SIZE) == 0) {
         pending->circumstances.size = number;
     } else {
@@ -359,7 +384,7 @@ static bool take_note(struct assembler *assembler, struct ring_thread *thread,
         recording_lose(assembler->recording, assembler->process.id, reason);
         free(reason);
     } else if (type == RECORD_REACHED) {
-        reach(assembler, number);
+        add_wait(assembler, writer_next_call(assembler->writer), number);
     } else if (thread->depth) {
         attach_note(assembler, thread, type, number, text);
     } else {
@@ -381,6 +406,7 @@ static size_t head_size(enum record_type type)
         [RECORD_RANGE] = sizeof(struct record_range),
         [RECORD_WORK] = sizeof(struct record_work),
         [RECORD_BLOCK] = sizeof(struct record_block),
+        [RECORD_STAGED] = sizeof(struct record_staged),
         [RECORD_CHUNK] = sizeof(struct record_chunk),
         [RECORD_PAYLOAD] = sizeof(struct record_payload),
     };
@@ -432,8 +458,10 @@ bool assembler_take(struct assembler *assembler, unsigned ring, enum record_type
         return blocks_take(
             &assembler->blocks, &assembler->lifetimes, head, tail,
             (int64_t)map_get(&assembler->stacks, ((const struct record_block *)head)->stack));
+    case RECORD_STAGED:
+        return thread->depth && add_staged(assembler, thread, head);
     case RECORD_CHUNK:
-        add_chunk(assembler, thread, head, tail);
+        PUSH(&thread->chunks, host_data_add_chunk(assembler->recording, ((const struct record_chunk *)head)->hash, tail));
         return true;
     case RECORD_PAYLOAD:
         return add_payload(assembler, thread, head);
@@ -464,13 +492,14 @@ void assembler_finish(struct assembler *assembler)
         free(thread->chunks.items);
         free(thread);
     }
+    staged_finish(&assembler->staged);
     writer_put_process(assembler->writer, &assembler->process);
     lifetimes_free(&assembler->lifetimes);
     blocks_free(&assembler->blocks);
     timeline_free(&assembler->timeline);
     address_space_free(&assembler->space);
     map_free(&assembler->stacks, NULL);
-    map_free(&assembler->tokens, NULL);
+    free(assembler->tokens.items);
     map_free(&assembler->parameter_counts, NULL);
     text_free(&assembler->command);
     text_free(&assembler->text);

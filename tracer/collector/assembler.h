@@ -6,7 +6,14 @@
 struct assembler;
 typedef VECTOR(struct call) flight_list;
 
-struct assembler *assembler_create(struct recording *recording, int64_t pid);
+struct assembler *assembler_create(struct recording *recording, int64_t pid,
+                                   const struct pointers *pointers);
+
+// For RECORD_AREA. It takes over the file, which may be -1.
+void assembler_add_area(struct assembler *assembler, int file);
+
+// Stores some of the data that the GPU has put into areas, and returns its size.
+uint64_t assembler_collect(struct assembler *assembler);
 
 // Returns false if the record makes no sense, as after a wild write by the program.
 bool assembler_take(struct assembler *assembler, unsigned ring, enum record_type type,

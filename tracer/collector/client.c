@@ -40,7 +40,7 @@ struct client *client_accept(struct recording *recording, int socket)
     if (channel != MAP_FAILED && channel->build == channel_build()) {
         struct client *client = allocate(sizeof *client);
         client->recording = recording;
-        client->assembler = assembler_create(recording, peer.pid);
+        client->assembler = assembler_create(recording, peer.pid, &channel->pointers);
         client->socket = socket;
         client->file = file;
         client->pid = peer.pid;
@@ -112,6 +112,15 @@ static const struct record *next_record(struct client *client, unsigned *index)
     return client->closing ? earliest : NULL;
 }
 
+static bool take_record(struct client *client, unsigned ring, enum record_type type,
+                        struct bytes body)
+{
+    if (type != RECORD_AREA)
+        return assembler_take(client->assembler, ring, type, body);
+    assembler_add_area(client->assembler, socket_receive_file(client->socket));
+    return true;
+}
+
 uint64_t client_drain(struct client *client)
 {
     map_new_rings(client);
@@ -126,8 +135,7 @@ uint64_t client_drain(struct client *client)
         uint64_t padded = round_up(record.size, 8);
         if (record.size < sizeof record || record.size > LARGEST_RECORD ||
             padded > ring->head - ring->tail ||
-            !assembler_take(
-                client->assembler, index, record.type,
+            !take_record(client, index, record.type,
                 (struct bytes){(const char *)(shared + 1), record.size - sizeof record}))
             give_up(
                 client,
@@ -138,7 +146,7 @@ uint64_t client_drain(struct client *client)
         atomic_store_explicit(&client->channel->rings[index].tail, ring->tail,
                               memory_order_release);
     }
-    return bytes;
+    return bytes + assembler_collect(client->assembler);
 }
 
 static bool still_maps_channel(const struct client *client)

@@ -72,6 +72,24 @@ void timeline_correlate(struct timeline *timeline, uint32_t correlation, int64_t
     timeline->correlations[correlation % CORRELATIONS] = (struct correlation){correlation, call};
 }
 
+void timeline_note_staged(struct timeline *timeline, int64_t call, bool for_download)
+{
+    if (timeline->correlations)
+        map_set(&timeline->staging_calls, call,
+                larger(map_get(&timeline->staging_calls, call), 1) + for_download);
+}
+
+// CUPTI gives the tracer's copy the number of the call that it is made in, or an unknown one.
+static bool is_staging(struct timeline *timeline, const struct gpu_work *work)
+{
+    if (work->kind != WORK_DEVICE_TO_HOST || !timeline->staging_calls.count)
+        return false;
+    uint64_t left = work->call ? map_get(&timeline->staging_calls, work->call) : 1;
+    if (left > 1)
+        map_set(&timeline->staging_calls, work->call, left - 1);
+    return left == 1;
+}
+
 bool timeline_take_work(struct timeline *timeline, const struct record_work *record,
                         const char *symbol)
 {
@@ -94,7 +112,8 @@ bool timeline_take_work(struct timeline *timeline, const struct record_work *rec
     if (work.kind == WORK_KERNEL)
         work.kernel =
             recording_add_kernel(recording, hash_bytes(symbol, strlen(symbol), 0), symbol);
-    writer_add_work(recording->writer, &work);
+    if (!is_staging(timeline, &work))
+        writer_add_work(recording->writer, &work);
     return true;
 }
 
@@ -109,5 +128,6 @@ static void free_ranges(void *innermost)
 void timeline_free(struct timeline *timeline)
 {
     map_free(&timeline->open_ranges, free_ranges);
+    map_free(&timeline->staging_calls, NULL);
     free(timeline->correlations);
 }

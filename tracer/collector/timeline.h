@@ -9,6 +9,7 @@ struct timeline {
     int64_t process;
     struct map open_ranges; // a hash of the thread and domain, or of the id, to the innermost range
     struct correlation *correlations;
+    struct map staging_calls; // to one more than the downloads that are their own
 };
 
 // These return false if the record makes no sense.
@@ -19,4 +20,7 @@ bool timeline_take_work(struct timeline *timeline, const struct record_work *rec
 
 // Notes the call that CUPTI's later records will name by this number.
 void timeline_correlate(struct timeline *timeline, uint32_t correlation, int64_t call);
+
+// The tracer has added a download to a call. It stays off the timeline.
+void timeline_note_staged(struct timeline *timeline, int64_t call, bool for_download);
 void timeline_free(struct timeline *timeline);

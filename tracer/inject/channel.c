@@ -248,3 +248,16 @@ void channel_send_note(struct traced_thread *thread, enum record_type type, uint
     channel_send(thread, type, &(struct record_note){number}, sizeof(struct record_note), text,
                  smaller(strlen(text), CHUNK_SIZE));
 }
+
+bool channel_send_area(struct traced_thread *thread, int file)
+{
+    if (!still_ours(connection) || !socket_send_file(connection.number, file))
+        return false;
+    channel_send_note(thread, RECORD_AREA, 0, "");
+    return true;
+}
+
+struct pointers *channel_pointers(void)
+{
+    return &channel->pointers;
+}

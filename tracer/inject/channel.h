@@ -14,6 +14,11 @@ struct open_call {
     uint64_t function;
     uint32_t parameter_count; // of that function
     bool nested_failure;
+
+    // memory/
+    uint64_t token;
+    uint64_t latest_token; // of any call, when this one was entered
+    bool has_touches, copies_results, frees;
 };
 
 // A ring and what its writer remembers. It passes to a new thread when its thread ends.
@@ -51,6 +56,11 @@ void channel_send(struct traced_thread *thread, enum record_type type, const voi
                   size_t body_size, const void *tail, size_t tail_size);
 void channel_send_note(struct traced_thread *thread, enum record_type type, uint64_t number,
                        const char *text);
+
+// Passes the collector a file. Callers take turns.
+bool channel_send_area(struct traced_thread *thread, int file);
+
+struct pointers *channel_pointers(void);
 
 // Whether a range lies in the live part of the calling thread's stack.
 bool channel_on_stack(uint64_t address, size_t size);

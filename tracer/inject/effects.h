@@ -3,8 +3,10 @@
 
 #include "tracer/inject/channel.h"
 
-void effects_before(struct traced_thread *thread, const struct open_call *call,
-                    const void *parameters);
-void effects_after(struct traced_thread *thread, const struct open_call *call,
-                   const void *parameters, int code, uint64_t context);
+// Just before the call's entry is sent, and just after.
+void effects_prepare(struct traced_thread *thread, struct open_call *call, const void *parameters);
+void effects_before(struct traced_thread *thread, struct open_call *call, const void *parameters);
+
+void effects_after(struct traced_thread *thread, struct open_call *call, const void *parameters,
+                   int code, uint64_t context);
 void effects_of_context_end(struct traced_thread *thread, uint64_t context);

@@ -52,7 +52,7 @@ static void send_image(struct traced_thread *thread, enum payload_role role, uin
 {
     uint64_t size = image_size(image, loaded ? UINT32_MAX : LARGEST_REJECTED_IMAGE);
     // A lazy load succeeds without reading the image, so success does not make it safe to read.
-    payload_send_now(thread, &(struct host_range){role, region_of(image, size), .careful = true});
+    payload_send(thread, &(struct host_range){role, region_of(image, size), .careful = true}, 0);
 }
 
 static void send_file(struct traced_thread *thread, const char *path)
@@ -66,9 +66,9 @@ static void send_file(struct traced_thread *thread, const char *path)
     close(file);
     if (bytes == MAP_FAILED)
         return;
-    payload_send_now(thread, &(struct host_range){PAYLOAD_IMAGE,
+    payload_send(thread, &(struct host_range){PAYLOAD_IMAGE,
                                                   region_of((uintptr_t)bytes, status.st_size),
-                                                  .careful = true});
+                                                  .careful = true}, 0);
     munmap(bytes, status.st_size);
 }
 

@@ -62,6 +62,7 @@ static void send_entry(struct traced_thread *thread, struct open_call *call,
         const struct kernel *kernel = kernels_find(thread, call->function);
         record.kernel = kernel ? kernel->key : 0;
         call->parameter_count = kernel ? kernel->count : 0;
+        effects_prepare(thread, call, parameters);
         size = api->parameters->size;
         if (api->flags & API_EXCHANGES) {
             tail = memcpy(thread->scratch, parameters, size);
@@ -83,7 +84,7 @@ static void on_entry(struct traced_thread *thread, enum api_domain domain, uint3
                                .domain = domain,
                                .callback_id = id};
     send_entry(thread, call, data);
-    if (call->api && data->functionParams)
+    if (call->api && call->api->parameters && data->functionParams)
         effects_before(thread, call, data->functionParams);
 }
 
@@ -104,8 +105,8 @@ static void on_exit_of_call(struct traced_thread *thread, enum api_domain domain
         channel_send_note(thread, RECORD_FACT, channel_forked_from(), FACT_FORKED_FROM);
     size_t size = 0;
     if (api) {
-        effects_after(thread, call, data->functionParams, code, (uintptr_t)data->context);
         activity_after(thread, api, data->correlationId, code);
+        effects_after(thread, call, data->functionParams, code, (uintptr_t)data->context);
         const struct kernel *kernel = kernels_find(thread, call->function);
         size = capture_segments(thread->scratch, sizeof thread->scratch, api, data->functionParams,
                                 kernel, code ? CAPTURE_FAILURE : CAPTURE_SUCCESS);

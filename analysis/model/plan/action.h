@@ -19,8 +19,8 @@ enum action_kind {
     ACTION_SYNCHRONIZE, // the current context. Only a fault counts as a failure
     ACTION_WAIT_FOR_STREAM,
     ACTION_END_CAPTURE,        // of the stream `handle`, which the program never ended
-    ACTION_MARK_HOST_CALL,     // note when the stream `handle` has come past `host_call`
-    ACTION_WAIT_FOR_HOST_CALL, // wait for that
+    ACTION_MARK,          // note when the stream `handle` has come past the call `marked`
+    ACTION_WAIT_FOR_MARK, // wait for that
 
     ACTION_RESERVE, // the addresses of `region`
     ACTION_MAP,     // put memory of `device`, or of the host, behind the pages of `region`
@@ -33,7 +33,8 @@ enum action_kind {
     ACTION_CLEAR,        // fill pageable memory with zeros
     ACTION_LACK_DATA,    // an edit makes the call read more than was recorded
     ACTION_DISCARD,      // what pageable memory holds is no longer needed
-    ACTION_WRITE,        // put `payload` into `region`, of `object` or else pageable
+    ACTION_WRITE,        // put `payload` into `region`, of `object` or else pageable. A pair
+                         // changes only the words of 4 bytes that still hold its first half
     ACTION_WITHDRAW,     // the stream's graph has run, and its host nodes need one write less
     ACTION_COMPARE,      // `region` should hold what `payload` is the hash of
 };
@@ -56,7 +57,9 @@ struct action {
     int device;
     bool on_host;
     int protection; // as for mprotect()
-    int64_t host_call;
+    int64_t marked;
+    bool bounded; // the work may be waiting for what follows, so the wait ends after a second
+    bool is_last; // no later action needs the mark
     const char *reason;
 };
 typedef VECTOR(struct action) action_list;

@@ -67,7 +67,8 @@ void plan_issue(struct plan *plan, struct step *step)
     step->actions.count = step->twins.count = step->options.count = step->offers = 0;
     step->context = contexts_current(plan);
     step->plain_launch = api->kind == KIND_LAUNCH && api->domain == DOMAIN_DRIVER &&
-                         !step->edited && !step->payloads.count && !met_fault;
+                         !step->edited && !step->payloads.count && !met_fault &&
+ !host_memory_is_awaited(plan, step);
     if (step->plain_launch) {
         ADD_ACTION(&step->actions, ACTION_ISSUE);
         return;

@@ -1,10 +1,10 @@
 // What the host wrote, read and waited for.
 //
-// Pinned memory is read and written when the stream gets there, as it was recorded. So a replay
-// adds no waiting between streams.
+// The host side of a copy is written and read when its stream gets there, so it adds no waiting
+// between streams. Memory that kernels reach is written before the call, after the work that the
+// recording found finished.
 #include <sys/mman.h>
 
-#include "analysis/model/graphs.h"
 #include "analysis/model/plan/private.h"
 #include "base/numbers.h"
 
@@ -16,16 +16,6 @@ void host_memory_prepare(struct plan *plan, struct step *step)
     EACH (action, &plan->later)
         PUSH(&step->actions, *action);
     plan->later.count = 0;
-    while (plan->marked.count && plan->next_wait && plan->next_wait <= step->call.id) {
-        id_list calls = trace_waits(plan->trace, plan->next_wait);
-        EACH (call, &calls) {
-            if (map_get(&plan->marked, *call))
-                ADD_ACTION(&step->actions, ACTION_WAIT_FOR_HOST_CALL, .host_call = *call);
-            map_remove(&plan->marked, *call);
-        }
-        free(calls.items);
-        plan->next_wait = trace_next_wait(plan->trace, plan->next_wait);
-    }
 }
 
 static void use_pageable(struct plan *plan, uint64_t address, uint64_t size)
@@ -54,6 +44,8 @@ static struct region recorded_region(struct plan *plan, const struct payload *pa
     const struct call *call = step_recorded_call(step);
     struct transfer transfer;
     struct roles roles;
+    if (payload_is_pair(payload->role))
+        return region_of(payload->address, payload->size / 2);
     if (payload->role > PAYLOAD_READBACK || call->api->kind != KIND_COPY ||
         call->api->flags & API_BATCH)
         return region_of(payload->address, payload->size);
@@ -67,7 +59,7 @@ static struct region recorded_region(struct plan *plan, const struct payload *pa
 // An action on a payload's memory. Sets `pageable` unless that is CUDA's, or registered.
 static struct action locate(struct plan *plan, const struct payload *payload, bool *pageable)
 {
-    struct action action = {.handle = step_stream(&plan->step),
+    struct action action = {.handle = payload->role == PAYLOAD_FLAG ? 0 : step_stream(&plan->step),
                             .region = recorded_region(plan, payload),
                             .payload = *payload,
                             .timing = TIMING_IN_STREAM};
@@ -80,7 +72,8 @@ static struct action locate(struct plan *plan, const struct payload *payload, bo
         uint64_t room = action.object->size - (region->address - action.object->value);
         if (region_span(region) > room)
             *region = region_of(region->address, room);
-        if (!object_kind_is_host_visible(action.object->kind))
+        if (!object_kind_is_host_visible(action.object->kind) &&
+            !trace_fact(plan->trace, action.object->created, FACT_HOST_VISIBLE, &(uint64_t){0}))
             action.timing = TIMING_NEVER;
     }
     if (region->address < NEAR_NULL || !region_bytes(region))
@@ -88,16 +81,20 @@ static struct action locate(struct plan *plan, const struct payload *payload, bo
     return action;
 }
 
+// For a payload that comes before its call. A result is compared then.
 static void add_write(struct plan *plan, struct step *step, const struct payload *payload)
 {
     bool pageable;
     struct action write = locate(plan, payload, &pageable);
     if (write.timing == TIMING_NEVER)
         return;
-    write.kind = ACTION_WRITE;
+    write.kind = payload->role == PAYLOAD_RESULT ? ACTION_COMPARE : ACTION_WRITE;
     bool is_copy = step->call.api->kind == KIND_COPY;
     bool is_batch = step->call.api->flags & API_BATCH;
-    if (is_copy && ((pageable && !is_batch) || step->call.code)) {
+    if (payload->role >= PAYLOAD_WRITTEN) {
+        bool in_stream = payload->role == PAYLOAD_CHANGED_IN_STREAM;
+        write.timing = in_stream ? TIMING_IN_STREAM : TIMING_NOW;
+    } else if (is_copy && ((pageable && !is_batch) || step->call.code)) {
         write.timing = TIMING_NOW;
     } else if (is_batch || (is_copy && placement_wait_of(plan, step) == WAIT_STREAM)) {
         // The copy would wait for its stream anyway. A batch may read during the call, or after.
@@ -115,6 +112,40 @@ static void add_write(struct plan *plan, struct step *step, const struct payload
     PUSH(&step->actions, write);
 }
 
+static void add_waits(struct plan *plan, struct step *step, int64_t before)
+{
+    bool bounded = trace_fact(plan->trace, before, FACT_WAITS_BOUNDED, &(uint64_t){0});
+    id_list calls = trace_waits(plan->trace, before);
+    EACH (call, &calls) {
+        if (!map_get(&plan->marked, *call))
+            continue;
+        bool is_last = (int64_t)map_get(&plan->awaited, *call) == before;
+        ADD_ACTION(&step->actions, ACTION_WAIT_FOR_MARK, .marked = *call, .bounded = bounded,
+                   .is_last = is_last);
+        if (is_last)
+            map_remove(&plan->marked, *call);
+    }
+    free(calls.items);
+}
+
+void host_memory_await(struct plan *plan, struct step *step)
+{
+    // The work that is waited for may itself be waiting for a flag.
+    EACH (payload, &step->payloads) {
+        if (payload->role == PAYLOAD_FLAG)
+            add_write(plan, step, payload);
+    }
+    while (plan->marked.count && plan->next_wait && plan->next_wait <= step->now) {
+        add_waits(plan, step, plan->next_wait);
+        plan->next_wait = trace_next_wait(plan->trace, plan->next_wait);
+    }
+}
+
+bool host_memory_is_awaited(const struct plan *plan, const struct step *step)
+{
+    return plan->awaited.count && map_get(&plan->awaited, step_recorded_call(step)->id);
+}
+
 // An edit can make a copy read more than was recorded.
 static void clear_unrecorded(struct plan *plan, struct step *step,
                              const struct transfer_side *source)
@@ -124,7 +155,8 @@ static void clear_unrecorded(struct plan *plan, struct step *step,
     EACH (payload, &step->payloads) {
         bool pageable;
         struct action write = locate(plan, payload, &pageable);
-        if (payload->role != PAYLOAD_READBACK && payload->address == source->region.address &&
+        if (payload->role != PAYLOAD_READBACK && payload->role < PAYLOAD_WRITTEN &&
+            payload->address == source->region.address &&
             write.timing != TIMING_NEVER)
             recorded += region_span(&write.region);
     }
@@ -210,7 +242,8 @@ void host_memory_issue(struct plan *plan, struct step *step)
         value_each_reference(step->call.api, step->arguments, use_reference, plan);
     }
     EACH (payload, &step->payloads) {
-        if (payload->role != PAYLOAD_READBACK && payload->role < PAYLOAD_IMAGE)
+        if (payload->role != PAYLOAD_READBACK && payload->role != PAYLOAD_FLAG &&
+ payload->role < PAYLOAD_IMAGE)
             add_write(plan, step, payload);
     }
 }
@@ -257,14 +290,15 @@ void host_memory_follow(struct plan *plan, struct step *step, int result)
     EACH (payload, &step->payloads) {
         if (payload->role == PAYLOAD_READBACK)
             add_comparison(plan, step, payload);
-        if (call->api->kind == KIND_COPY && !(call->api->flags & API_BATCH))
+        if (call->api->kind == KIND_COPY && !(call->api->flags & API_BATCH) &&
+            payload->role < PAYLOAD_WRITTEN)
             discard_later(plan, payload);
     }
-    if (call->api->kind != KIND_HOST_CALL || graph_capturing(plan->trace, step_recorded_call(step)))
+    if (!host_memory_is_awaited(plan, step))
         return;
     int64_t id = step_recorded_call(step)->id;
     if (!plan->marked.count)
         plan->next_wait = trace_next_wait(plan->trace, id);
     map_set(&plan->marked, id, true);
-    ADD_ACTION(&step->actions, ACTION_MARK_HOST_CALL, .handle = step_stream(step), .host_call = id);
+    ADD_ACTION(&step->actions, ACTION_MARK, .handle = step_stream(step), .marked = id);
 }

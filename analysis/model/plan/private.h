@@ -64,7 +64,8 @@ struct plan {
     bool reserved;
 
     // host_memory.c
-    struct map marked; // host calls that have not been waited for
+    struct map awaited; // a call to the last one that waits for its work
+    struct map marked;  // those that have been issued, until then
     int64_t next_wait;
     action_list later; // for the start of the next call
 };
@@ -104,5 +105,7 @@ void placement_follow(struct plan *plan, struct step *step);
 
 // host_memory.c: what the host wrote, read and waited for.
 void host_memory_prepare(struct plan *plan, struct step *step);
+void host_memory_await(struct plan *plan, struct step *step);
+bool host_memory_is_awaited(const struct plan *plan, const struct step *step);
 void host_memory_issue(struct plan *plan, struct step *step);
 void host_memory_follow(struct plan *plan, struct step *step, int result);

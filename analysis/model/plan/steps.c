@@ -11,6 +11,7 @@ struct plan *plan_begin(struct trace *trace, struct plan_options options)
         .trace = trace,
         .options = options,
         .next_payload = trace_next_payload(trace, 0),
+        .awaited = trace_awaited(trace),
         .sliced = options.selection || trace_number(trace, "reduced from"),
         .own_memory = options.selection ? memory_of_calls(trace, options.selection) : NULL,
     };
@@ -36,6 +37,7 @@ void plan_end(struct plan *plan)
     map_free(&plan->placements, free);
     map_free(&plan->threads, free_thread);
     map_free(&plan->mappings, NULL);
+    map_free(&plan->awaited, NULL);
     map_free(&plan->marked, NULL);
     pages_free(&plan->pages);
     memory_free(plan->own_memory);
@@ -165,6 +167,7 @@ static void prepare_call(struct plan *plan, struct step *step, bool in_order)
     step->edited = edits_find(plan->options.edits, step->call.id) != NULL;
     step->replaced_arguments = step->replaced.id ? arguments_of(plan, &step->replaced) : NULL;
     take_payloads(plan, step, in_order);
+    host_memory_await(plan, step);
     placement_reserve(plan, step);
 }
 

@@ -169,7 +169,9 @@ static void upload_other_bytes(const struct observation *observation, struct foo
     const struct tracked *target = suspect_buffer(footprint, described);
     int64_t other = (int64_t)value_number_at(suspect, "other.call");
     payload_list payloads = trace_payloads(worker->trace, other);
-    struct payload payload = payloads.count ? payloads.items[0] : (struct payload){0};
+    struct payload payload = {0};
+    EACH (candidate, &payloads)
+        payload = candidate->role == PAYLOAD_UPLOAD ? *candidate : payload;
     free(payloads.items);
     if (other == footprint->work.at.id)
         trace_payload_at_call(worker->trace, other, &payload);

@@ -125,7 +125,7 @@ static void examine_readback(struct replay *replay)
     if (!trace_call(trace, replay->readbacks.first_call, &call))
         return;
     replay->readback = trace_outermost(trace, &call);
-    id_list writers = replay_readback_writers(trace, call.id);
+    id_list writers = replay_readback_writers(trace, &replay->readbacks);
     EACH (writer, &writers) {
         if (trace_call(trace, *writer, &call))
             PUSH(&replay->writers, trace_outermost(trace, &call));

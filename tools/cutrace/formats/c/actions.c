@@ -215,15 +215,32 @@ static void add_staged_write(struct c_writer *writer, const struct action *write
     }
 }
 
+static void add_pair(struct c_writer *writer, const struct action *write, const char *target)
+{
+    struct action whole = *write;
+    whole.region = region_of(write->region.address, write->payload.size);
+    writer->needs[SUPPORT_CHANGE] = true;
+    c_statement(writer, "note_change(%s, %" PRIu64 ", %" PRIu64 ", %d);", target,
+                write->region.width, write->payload.size, write->payload.role == PAYLOAD_REWRITTEN);
+    c_add_payload(writer, &whole, "noted->bytes");
+    if (write->timing == TIMING_NOW)
+        c_statement(writer, "change(noted);");
+    else
+        c_statement(writer, "CHECK(cuLaunchHostFunc(%s, change, noted));",
+                    stream_of(writer, write->handle));
+}
+
 static void add_write(struct c_writer *writer, const struct action *write)
 {
     struct text target = {0};
     bool now = write->timing == TIMING_NOW;
     // A call that fails reads nothing.
-    if (now && writer->step->call.code)
+    if (now && writer->step->call.code && write->payload.role < PAYLOAD_WRITTEN)
         return;
     if (!c_add_address(writer, &target, write->object, write->region.address, true))
         c_warn_of_difference(writer, "what the host wrote is left out, as its memory is unknown");
+    else if (payload_is_pair(write->payload.role))
+        add_pair(writer, write, target.data);
     else if (now && region_span(&write->region) == region_bytes(&write->region))
         c_add_payload(writer, write, target.data);
     else
@@ -238,19 +255,23 @@ static void add_wait_action(struct c_writer *writer, const struct action *action
         c_statement(writer, "CHECK(cuCtxSynchronize());%s", writer->is_failure ? " // fails" : "");
     } else if (action->kind == ACTION_WAIT_FOR_STREAM) {
         c_statement(writer, "CHECK(cuStreamSynchronize(%s));", stream);
-    } else if (action->kind == ACTION_MARK_HOST_CALL) {
-        c_declare_once(writer, "static CUevent after_call_%" PRId64 ";", action->host_call);
+    } else if (action->kind == ACTION_MARK) {
+        c_declare_once(writer, "static CUevent after_call_%" PRId64 ";", action->marked);
         c_statement(writer,
                     "CHECK(cuEventCreate(&after_call_%" PRId64 ", CU_EVENT_DISABLE_TIMING));",
-                    action->host_call);
-        c_statement(writer, "CHECK(cuEventRecord(after_call_%" PRId64 ", %s));", action->host_call,
+                    action->marked);
+        c_statement(writer, "CHECK(cuEventRecord(after_call_%" PRId64 ", %s));", action->marked,
                     stream);
     } else {
-        c_statement(writer, "// By now, the program's host function had run.");
+        c_statement(writer, action->bounded
+                                ? "// What the program did next may have overlapped that call."
+                                : "// By now, the work of that call had finished.");
         swap_capture_mode(writer);
-        c_statement(writer, "CHECK(cuEventSynchronize(after_call_%" PRId64 "));",
-                    action->host_call);
-        c_statement(writer, "CHECK(cuEventDestroy(after_call_%" PRId64 "));", action->host_call);
+        writer->needs[SUPPORT_BOUNDED] |= action->bounded;
+        c_statement(writer, "%safter_call_%" PRId64 ");",
+                    action->bounded ? "wait_a_second(" : "cuEventSynchronize(", action->marked);
+        if (action->is_last)
+            c_statement(writer, "cuEventDestroy(after_call_%" PRId64 ");", action->marked);
         swap_capture_mode(writer);
     }
 }
@@ -317,8 +338,8 @@ static bool add_action(struct c_writer *writer, const struct action *action)
         return false;
     case ACTION_SYNCHRONIZE:
     case ACTION_WAIT_FOR_STREAM:
-    case ACTION_MARK_HOST_CALL:
-    case ACTION_WAIT_FOR_HOST_CALL:
+    case ACTION_MARK:
+    case ACTION_WAIT_FOR_MARK:
         add_wait_action(writer, action);
         return false;
     case ACTION_RESERVE:

@@ -19,6 +19,8 @@ static const struct {
     [SUPPORT_SYMBOL] = {"symbol", ""},
     [SUPPORT_STAGE] = {"stage", ""},
     [SUPPORT_DELIVER] = {"deliver", ""},
+    [SUPPORT_CHANGE] = {"change", ""},
+    [SUPPORT_BOUNDED] = {"bounded", "unistd.h"},
     [SUPPORT_OFFER] = {"offer", "pthread.h"},
     [SUPPORT_CALLBACK] = {"callback", ""},
     [SUPPORT_RELAX] = {"relax", ""},

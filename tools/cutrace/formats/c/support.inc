@@ -100,6 +100,42 @@ static void deliver(void *data)
     free(data);
 }
 
+//: change
+// Host memory before and after a change, which the GPU may have made.
+static struct change {
+    char *target;
+    size_t size, half;
+    int is_certain;
+    char bytes[];
+} *noted;
+
+static void note_change(void *target, size_t size, size_t both, int is_certain)
+{
+    noted = calloc(1, sizeof *noted + both);
+    *noted = (struct change){target, size, both / 2, is_certain};
+}
+
+// Makes it in the words that the GPU has left as they were.
+static void change(void *argument)
+{
+    struct change *data = argument;
+    for (size_t at = 0; at < data->size; at += 4) {
+        size_t size = data->size - at < 4 ? data->size - at : 4;
+        const char *before = data->bytes + at, *after = before + data->half;
+        if (data->is_certain || (memcmp(before, after, size) && !memcmp(data->target + at, before, size)))
+            memcpy(data->target + at, after, size);
+    }
+    free(data);
+}
+
+//: bounded
+// The work may be waiting for what follows.
+static void wait_a_second(CUevent event)
+{
+    for (int i = 0; i < 1000 && cuEventQuery(event) == CUDA_ERROR_NOT_READY; i++)
+        usleep(1000);
+}
+
 //: offer
 // What the host nodes of the running graphs wrote.
 static struct staged *offered;

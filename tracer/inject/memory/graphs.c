@@ -1,20 +1,20 @@
-#include "tracer/inject/graphs.h"
+#include "tracer/inject/memory/graphs.h"
 
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/driver.h"
-#include "tracer/inject/copies.h"
-#include "tracer/inject/mapped.h"
+#include "tracer/inject/memory/copies.h"
+#include "tracer/inject/memory/host_calls.h"
 #include "tracer/inject/peek.h"
 
 struct executable {
     struct executable *next;
     uint64_t handle;
     bool has_host_node;
-    struct host_ranges ranges; // PAYLOAD_MAPPED and PAYLOAD_READBACK
-    struct host_range storage[MOST_HOST_RANGES];
+    struct touches mapped;
+    struct touches pageable; // of copies
 };
 
 // Only those that touch host memory, which few do.
@@ -29,26 +29,26 @@ static struct executable **link_to(uint64_t handle)
     return link;
 }
 
+static void add_side(struct traced_thread *thread, struct executable *executable,
+                     const struct transfer_side *side, bool writes)
+{
+    const struct region *region = &side->region;
+    struct touch touch = {region->address, region_span(region), writes, true};
+    enum residence residence = copies_residence(side);
+    if (residence == PINNED || residence == MANAGED)
+        touches_add(thread, &executable->mapped, touch);
+    else if (residence == PAGEABLE && (!writes || region_span(region) == region_bytes(region)))
+        touches_add(thread, &executable->pageable, touch);
+}
+
 static void add_copy(struct traced_thread *thread, struct executable *executable,
                      const struct roles *roles)
 {
     struct transfer transfer;
     if (!transfer_describe(&transfer, roles))
         return;
-    const struct region *source = &transfer.src.region;
-    const struct region *target = &transfer.dst.region;
-    if (copies_residence(&transfer.src) != ON_DEVICE)
-        host_ranges_add(thread, &executable->ranges,
-                        (struct host_range){PAYLOAD_MAPPED,
-                                            region_of(source->address, region_span(source)),
-                                            .careful = true});
-    enum residence residence = copies_residence(&transfer.dst);
-    if ((residence == PINNED || residence == PAGEABLE) &&
-        region_span(target) == region_bytes(target))
-        host_ranges_add(thread, &executable->ranges,
-                        (struct host_range){PAYLOAD_READBACK,
-                                            region_of(target->address, region_span(target)),
-                                            .careful = true});
+    add_side(thread, executable, &transfer.src, false);
+    add_side(thread, executable, &transfer.dst, true);
 }
 
 static void add_graph(struct traced_thread *thread, struct executable *executable, CUgraph graph);
@@ -76,7 +76,11 @@ static void add_node(struct traced_thread *thread, struct executable *executable
         uint64_t function = kernel.func ? (uintptr_t)kernel.func : (uintptr_t)kernel.kern;
         mapped_find_in_parameters(thread, kernels_find(thread, function),
                                   (uintptr_t)kernel.kernelParams, (uintptr_t)kernel.extra,
-                                  &executable->ranges);
+                                  &executable->mapped);
+    } else if (type == CU_GRAPH_NODE_TYPE_CONDITIONAL && mapped_any()) {
+        channel_send_note(thread, RECORD_WARNING, 0,
+                          "pinned or managed memory that only the body of a conditional graph node "
+                          "uses is not recorded");
     }
 }
 
@@ -94,14 +98,14 @@ static void add_graph(struct traced_thread *thread, struct executable *executabl
 }
 
 // After a node has changed, what the graph writes is no longer certain.
-static void drop_readbacks(struct host_ranges *ranges)
+static void drop_readbacks(struct touches *touches)
 {
     size_t kept = 0;
-    for (size_t i = 0; i < ranges->count; i++) {
-        if (ranges->items[i].role != PAYLOAD_READBACK)
-            ranges->items[kept++] = ranges->items[i];
+    for (size_t i = 0; i < touches->count; i++) {
+        if (!touches->items[i].writes)
+            touches->items[kept++] = touches->items[i];
     }
-    ranges->count = kept;
+    touches->count = kept;
 }
 
 static void apply_change(struct traced_thread *thread, struct executable *executable,
@@ -109,7 +113,7 @@ static void apply_change(struct traced_thread *thread, struct executable *execut
 {
     bool one_node = api->kind == KIND_NODE || !roles->value[ROLE_GRAPH];
     if (!one_node || api->kind == KIND_DESTROY) {
-        executable->ranges.count = 0;
+        executable->mapped.count = executable->pageable.count = 0;
         executable->has_host_node = false;
     }
     if (roles->value[ROLE_GRAPH])
@@ -117,9 +121,9 @@ static void apply_change(struct traced_thread *thread, struct executable *execut
     add_copy(thread, executable, roles);
     mapped_find_in_parameters(thread, kernels_find(thread, roles->value[ROLE_FUNCTION]),
                               roles->value[ROLE_PARAMETERS], roles->value[ROLE_EXTRA],
-                              &executable->ranges);
+                              &executable->mapped);
     if (one_node && !roles->value[ROLE_FUNCTION])
-        drop_readbacks(&executable->ranges);
+        drop_readbacks(&executable->pageable);
 }
 
 void graphs_note_change(struct traced_thread *thread, const struct api *api,
@@ -129,14 +133,12 @@ void graphs_note_change(struct traced_thread *thread, const struct api *api,
         return;
     pthread_mutex_lock(&lock);
     struct executable **link = link_to(roles->value[ROLE_EXECUTABLE]);
-    if (!*link && (*link = calloc(1, sizeof **link))) {
+    if (!*link && (*link = calloc(1, sizeof **link)))
         (*link)->handle = roles->value[ROLE_EXECUTABLE];
-        (*link)->ranges.items = (*link)->storage;
-    }
     struct executable *executable = *link;
     if (executable) {
         apply_change(thread, executable, api, roles);
-        if (!executable->ranges.count) {
+        if (!executable->mapped.count && !executable->pageable.count) {
             *link = executable->next;
             free(executable);
         }
@@ -144,33 +146,63 @@ void graphs_note_change(struct traced_thread *thread, const struct api *api,
     pthread_mutex_unlock(&lock);
 }
 
-static void send_ranges(struct traced_thread *thread, uint64_t handle, uint64_t stream,
-                        bool launched)
+void graphs_find_touches(uint64_t handle, struct touches *touches)
 {
-    struct host_range ranges[MOST_HOST_RANGES];
-    size_t count = 0;
     pthread_mutex_lock(&lock);
     const struct executable *executable = *link_to(handle);
-    for (size_t i = 0; executable && i < executable->ranges.count; i++) {
-        struct host_range range = executable->ranges.items[i];
-        range.careful = !mapped_holds(&range.region);
-        // A host node may write between the graph's other nodes. Its result is taken from the end.
-        if (launched && executable->has_host_node)
-            range.role = PAYLOAD_MAPPED_AFTER;
-        if ((range.role == PAYLOAD_MAPPED) != launched)
-            ranges[count++] = range;
+    touches->count = executable ? executable->mapped.count : 0;
+    if (executable)
+        memcpy(touches->items, executable->mapped.items, touches->count * sizeof *touches->items);
+    pthread_mutex_unlock(&lock);
+}
+
+struct host_ranges {
+    size_t count;
+    struct host_range items[2 * MOST_TOUCHES];
+};
+
+static void add_ranges(struct host_ranges *ranges, const struct touches *touches, bool written,
+                       enum payload_role role)
+{
+    for (const struct touch *touch = touches->items; touch < touches->items + touches->count;
+         touch++) {
+        struct allocation holder;
+        if (touch->size && touch->writes == written &&
+            !(mapped_describe(touch->address, &holder) && holder.is_io))
+            ranges->items[ranges->count++] =
+                (struct host_range){role, region_of(touch->address, touch->size), .careful = true};
+    }
+}
+
+void graphs_before_launch(struct traced_thread *thread, uint64_t handle, uint64_t stream)
+{
+    struct host_ranges ranges;
+    ranges.count = 0;
+    pthread_mutex_lock(&lock);
+    const struct executable *executable = *link_to(handle);
+    if (executable)
+        add_ranges(&ranges, &executable->pageable, false, PAYLOAD_MAPPED);
+    pthread_mutex_unlock(&lock);
+    if (ranges.count)
+        host_calls_add(thread, stream, READ_RANGES, ranges.items, ranges.count);
+}
+
+void graphs_after_launch(struct traced_thread *thread, uint64_t handle, uint64_t stream)
+{
+    struct host_ranges ranges;
+    ranges.count = 0;
+    pthread_mutex_lock(&lock);
+    const struct executable *executable = *link_to(handle);
+    bool has_host_node = executable && executable->has_host_node;
+    if (executable)
+        add_ranges(&ranges, &executable->pageable, true, PAYLOAD_READBACK);
+    // A host node may write between the graph's other nodes. Its result is taken from the end.
+    if (has_host_node) {
+        add_ranges(&ranges, &executable->pageable, false, PAYLOAD_MAPPED_AFTER);
+        add_ranges(&ranges, &executable->mapped, false, PAYLOAD_MAPPED_AFTER);
     }
     pthread_mutex_unlock(&lock);
-    if (count)
-        payloads_send_in_order(thread, stream, ranges, count);
-}
-
-void graphs_before_launch(struct traced_thread *thread, uint64_t executable, uint64_t stream)
-{
-    send_ranges(thread, executable, stream, false);
-}
-
-void graphs_after_launch(struct traced_thread *thread, uint64_t executable, uint64_t stream)
-{
-    send_ranges(thread, executable, stream, true);
+    if (ranges.count || has_host_node)
+        host_calls_add(thread, stream, has_host_node ? LEAVE_HOST_NODES : READ_RANGES, ranges.items,
+                       ranges.count);
 }
