@@ -1,33 +1,45 @@
 #include "schema/trace/database.h"
 
-#include <ctype.h>
-#include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
+#include "base/fatal.h"
 #include "base/numbers.h"
-#include "base/text.h"
+#include "schema/trace/snapshot.h"
 
 #define LONGEST_FIELD (4 * MIB)
 
 extern const char trace_sql[];
 
+// SQLITE_ERROR is a table or a column that is not there.
+static bool is_damage(int code)
+{
+    return code == SQLITE_CORRUPT || code == SQLITE_ERROR || code == SQLITE_TOOBIG ||
+           code == SQLITE_MISMATCH;
+}
+
 static void fail(struct database *database)
 {
     const char *reason = sqlite3_errmsg(database->connection);
+    const char *cause = database->store->error;
     int code = sqlite3_errcode(database->connection);
     if (database->writing) {
-        int cause = code == SQLITE_IOERR ? sqlite3_system_errno(database->connection) : 0;
         if (!database->error)
-            database->error = duplicate(cause ? strerror(cause) : reason);
+            database->error = duplicate(cause ? cause : reason);
         return;
     }
+    if (cause)
+        die(STATUS_BAD_INPUT, "%s", cause);
     if (code == SQLITE_NOTADB)
         die(STATUS_BAD_INPUT, "%s is not a cutrace trace. Make one with 'cutrace record PROGRAM'",
             database->path);
+    if (!is_damage(code))
+        die(STATUS_BAD_INPUT, "cannot read %s: %s. Sorting needs memory, and room in TMPDIR",
+            database->path, reason);
+    const char *wal = snapshot_missing_wal(database->store);
+    if (wal)
+        die(STATUS_BAD_INPUT, "%s cannot be read without %s. Copy that file with it",
+            database->path, wal);
     die(STATUS_BAD_INPUT, "%s is damaged or cut short: %s. Copy it again, or record a new one",
         database->path, code == SQLITE_TOOBIG ? "a field is longer than 4 MiB" : reason);
 }
@@ -112,26 +124,10 @@ void database_script(struct database *database, const char *sql)
         fail(database);
 }
 
-static char *make_uri(const char *path, const char *options)
+static void connect_to_store(struct database *database)
 {
-    struct text uri = {0};
-    text_add(&uri, path[0] == '/' ? "file://" : "file:./");
-    for (const unsigned char *at = (const unsigned char *)path; *at; at++)
-        text_add(&uri, isalnum(*at) || *at == '/' ? "%c" : "%%%02x", *at);
-    text_add(&uri, "?%s", options);
-    return uri.data;
-}
-
-char *database_read_only_uri(const char *path)
-{
-    return make_uri(path, "mode=ro");
-}
-
-static void connect_to(struct database *database, char *uri, int flags)
-{
-    // Counting allocations takes a lock for each. This has an effect only before the first use.
-    sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
-    flags |= SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX;
+    char *uri = store_uri(database->store);
+    int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX;
     if (sqlite3_open_v2(uri, &database->connection, flags, NULL) != SQLITE_OK)
         fail(database);
     free(uri);
@@ -141,40 +137,35 @@ static void connect_to(struct database *database, char *uri, int flags)
     sqlite3_db_config(connection, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL);
     sqlite3_db_config(connection, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
     sqlite3_limit(connection, SQLITE_LIMIT_LENGTH, LONGEST_FIELD);
-    sqlite3_busy_timeout(connection, 2000);
+    sqlite3_db_config(connection, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
 }
 
-void database_create(struct database *database, const char *path, int page_size)
+void database_create(struct database *database, struct store *store, int page_size, int reserved)
 {
-    *database = (struct database){.path = duplicate(path), .writing = true};
-    int file = open(path, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, S_IRUSR | S_IWUSR);
-    if (file < 0) {
-        database->error = duplicate(strerror(errno));
+    *database = (struct database){.store = store, .writing = true};
+    if (store->error) {
+        database->error = duplicate(store->error);
         return;
     }
-    close(file);
-    connect_to(database, make_uri(path, "mode=rw"), SQLITE_OPEN_READWRITE);
-    char *script = format_string(
-        "PRAGMA page_size = %d; PRAGMA synchronous = OFF; BEGIN; PRAGMA application_id = %d;"
-        "PRAGMA user_version = %d; %s; COMMIT",
-        page_size, TRACE_APPLICATION_ID, TRACE_FORMAT_VERSION, trace_sql);
-    database_script(database, script);
-    free(script);
+    connect_to_store(database);
+    char *settings = format_string(
+        "PRAGMA page_size = %d; PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF", page_size);
+    char *tables = format_string("BEGIN; PRAGMA application_id = %d; PRAGMA user_version = %d; %s",
+                                 TRACE_APPLICATION_ID, TRACE_FORMAT_VERSION, trace_sql);
+    database_script(database, settings);
+    sqlite3_file_control(database->connection, "main", SQLITE_FCNTL_RESERVE_BYTES, &reserved);
+    database_script(database, tables);
+    free(settings);
+    free(tables);
 }
 
 void database_open(struct database *database, const char *path)
 {
-    *database = (struct database){.path = duplicate(path)};
-    struct stat status;
-    if (stat(path, &status) != 0 || access(path, R_OK) != 0)
-        die(STATUS_BAD_INPUT, "cannot open %s: %s. Name a trace made by 'cutrace record PROGRAM'",
-            path, strerror(errno));
-    if (!S_ISREG(status.st_mode))
-        die(STATUS_BAD_INPUT, "%s is not a file. Name a trace made by 'cutrace record PROGRAM'",
-            path);
-    connect_to(database, database_read_only_uri(path), SQLITE_OPEN_READONLY);
-    // One transaction gives a steady view of a trace that is still being recorded.
-    database_script(database, "PRAGMA cell_size_check = ON; BEGIN");
+    *database = (struct database){.store = snapshot_open(path), .path = duplicate(path)};
+    connect_to_store(database);
+    // In this locking mode SQLite reads a write-ahead log without shared memory.
+    database_script(database,
+                    "PRAGMA locking_mode = EXCLUSIVE; PRAGMA cell_size_check = ON; BEGIN");
 }
 
 static void finalize(void *query)
@@ -186,6 +177,8 @@ void database_close(struct database *database)
 {
     map_free(&database->idle, finalize);
     sqlite3_close_v2(database->connection);
+    if (!database->writing)
+        snapshot_close(database->store);
     free(database->path);
     free(database->error);
     *database = (struct database){0};

@@ -5,12 +5,14 @@
 
 #include "base/digest.h"
 #include "base/map.h"
+#include "schema/trace/store.h"
 
 enum { TRACE_APPLICATION_ID = 0x43755472, TRACE_FORMAT_VERSION = 3 };
 
 struct database {
     sqlite3 *connection;
-    char *path;
+    struct store *store;
+    char *path;      // of a reader
     struct map idle; // statements that are not in use, by a hash of their text
     // A reader dies on an error. A writer keeps the first one here, and does nothing after it.
     bool writing;
@@ -65,12 +67,13 @@ int64_t database_insert(struct database *database, const char *sql, const struct
 
 void database_script(struct database *database, const char *sql);
 
-// Creates an empty trace that only its owner can read. The file must not exist.
-void database_create(struct database *database, const char *path, int page_size);
+// Begins a transaction, and in it writes the tables of a trace to an empty store, which must
+// outlive the database. SQLite leaves the last `reserved` bytes of each page alone. There is no
+// rolling back.
+void database_create(struct database *database, struct store *store, int page_size, int reserved);
 
 // Opens a file for reading, in a way that is safe for one from a stranger.
 void database_open(struct database *database, const char *path);
-char *database_read_only_uri(const char *path);
 
 void database_close(struct database *database);
 

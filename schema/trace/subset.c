@@ -53,10 +53,12 @@ static const char copy_kept_calls[] =
 
 char *trace_write_subset(struct trace *trace, const id_list *calls, const char *path)
 {
+    struct store store = store_create(path);
     struct database database;
-    database_create(&database, path, PAGE_SIZE);
-    bool created = database.connection != NULL;
-    char *source = database_read_only_uri(trace_path(trace));
+    database_create(&database, &store, PAGE_SIZE, 0);
+    // The locking mode is that of database_open(), for the same reason.
+    database_script(&database, "COMMIT; PRAGMA locking_mode = EXCLUSIVE");
+    char *source = store_uri(trace->database.store);
     database_run(&database, "ATTACH ? AS source", SQL_VALUES(sql_text(source)));
     database_script(&database, "BEGIN; CREATE TEMP TABLE kept (id INTEGER PRIMARY KEY)");
     EACH (id, calls)
@@ -68,8 +70,11 @@ char *trace_write_subset(struct trace *trace, const id_list *calls, const char *
 
     char *error = database.error ? duplicate(database.error) : NULL;
     database_close(&database);
-    if (error && created)
+    if (error && store.file >= 0)
         unlink(path);
+    store_close(&store);
+    if (trace->database.store->error)
+        die(STATUS_BAD_INPUT, "%s", trace->database.store->error);
     free(source);
     return error;
 }

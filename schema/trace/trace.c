@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "schema/trace/private.h"
+#include "schema/trace/snapshot.h"
 
 enum { MOST_APIS = 10000 };
 
@@ -221,6 +222,11 @@ void trace_close(struct trace *trace)
 const char *trace_path(const struct trace *trace)
 {
     return trace->database.path;
+}
+
+const char *trace_missing_file(const struct trace *trace)
+{
+    return snapshot_missing_wal(trace->database.store);
 }
 
 const char *trace_text(struct trace *trace, const char *key)

@@ -1,20 +1,17 @@
 #include "schema/trace/writer.h"
 
-#include <errno.h>
-#include <stdio.h>
 #include <string.h>
-#include <unistd.h>
 #include <zstd.h>
 
 #include "base/numbers.h"
 #include "base/text.h"
 #include "base/vector.h"
-#include "schema/trace/checkpoints.h"
+#include "schema/trace/database.h"
+#include "schema/trace/live.h"
 
 enum {
     BATCH = 64, // calls per INSERT: a statement costs more than a row
     CALL_COLUMNS = 14,
-    PAGE_SIZE = 32768, // uploads cost several system calls a page
     SMALLEST_COMPRESSED = 4096,
     SAMPLE = 4096,
 };
@@ -26,8 +23,8 @@ struct api_use {
 };
 
 struct writer {
+    struct live_file live;
     struct database database;
-    struct checkpoints *checkpoints;
     struct map apis;    // struct api * to struct api_use *
     struct map results; // the codes that have a name in the trace
     struct call batch[BATCH];
@@ -37,23 +34,6 @@ struct writer {
     ZSTD_CCtx *compressor;
     char compressed[CHUNK_SIZE];
 };
-
-static bool move_sidecar(const char *path, const char *suffix)
-{
-    char *from = format_string("%s%s", path, suffix);
-    char *to = format_string("%s.old%s", path, suffix);
-    bool moved = rename(from, to) == 0 || (errno == ENOENT && (unlink(to) == 0 || errno == ENOENT));
-    free(from);
-    free(to);
-    return moved;
-}
-
-bool trace_keep_old(const char *path)
-{
-    if (access(path, F_OK) != 0)
-        return true;
-    return move_sidecar(path, "") && move_sidecar(path, "-wal") && move_sidecar(path, "-shm");
-}
 
 static void build_insert(struct text *sql, size_t rows)
 {
@@ -69,11 +49,10 @@ struct writer *writer_create(const char *path)
     writer->compressor = ZSTD_createCCtx();
     build_insert(&writer->insert_one, 1);
     build_insert(&writer->insert_batch, BATCH);
-    database_create(&writer->database, path, PAGE_SIZE);
-    // With a write-ahead log, readers never hold up the collector, and so never the program.
-    database_script(&writer->database, "PRAGMA journal_mode = WAL; PRAGMA cache_size = -4096");
-    writer->checkpoints = checkpoints_start(&writer->database);
-    database_script(&writer->database, "BEGIN");
+    live_create(&writer->live, path);
+    database_create(&writer->database, &writer->live.store, PAGE_BYTES, sizeof(struct stamp));
+    // Pages are then still in the processor's cache when they are written out.
+    database_script(&writer->database, "PRAGMA cache_size = -1024");
     return writer;
 }
 
@@ -82,10 +61,25 @@ const char *writer_error(const struct writer *writer)
     return writer->database.error;
 }
 
+static void take_file_error(struct writer *writer)
+{
+    if (writer->live.store.error && !writer->database.error)
+        writer->database.error = duplicate(writer->live.store.error);
+}
+
+void writer_start_guard(struct writer *writer)
+{
+    live_start_guard(&writer->live);
+}
+
+uint64_t writer_limit_side_file(struct writer *writer, uint64_t max_size)
+{
+    return writer->live.log_limit = smaller(writer->live.log_limit, max_size / 16);
+}
+
 uint64_t writer_size(struct writer *writer)
 {
-    return database_run(&writer->database, "PRAGMA page_count", NULL, 0) *
-           database_run(&writer->database, "PRAGMA page_size", NULL, 0);
+    return page_offset(database_run(&writer->database, "PRAGMA page_count", NULL, 0));
 }
 
 static const char *domain_name(const struct api *api)
@@ -188,6 +182,19 @@ int64_t writer_next_call(const struct writer *writer)
     return writer->next_call;
 }
 
+bool writer_prepare_commit(struct writer *writer)
+{
+    if (writer_error(writer))
+        return true;
+    if (file_has_reader(writer->live.store.file))
+        return false;
+    // What can be written beforehand need not hold queries off.
+    sqlite3_db_cacheflush(writer->database.connection);
+    live_flush(&writer->live);
+    take_file_error(writer);
+    return live_lock(&writer->live);
+}
+
 void writer_commit(struct writer *writer, const struct call *in_flight, size_t count)
 {
     struct database *database = &writer->database;
@@ -206,6 +213,10 @@ void writer_commit(struct writer *writer, const struct call *in_flight, size_t c
         use->calls_stored = use->calls;
     }
     database_script(database, "COMMIT; BEGIN");
+    if (database->error)
+        store_fail(&writer->live.store, duplicate(database->error));
+    live_commit(&writer->live);
+    take_file_error(writer);
     if (count)
         database_run(database, "DELETE FROM call_log WHERE id >= ?",
                      SQL_VALUES(sql_integer(writer->next_call)));
@@ -213,21 +224,15 @@ void writer_commit(struct writer *writer, const struct call *in_flight, size_t c
 
 void writer_finish(struct writer *writer)
 {
-    checkpoints_stop(writer->checkpoints);
-    writer->checkpoints = NULL;
     writer_commit(writer, NULL, 0);
-    // This fails while a reader has the trace open. The sidecars then stay, and the trace is whole.
-    sqlite3 *connection = writer->database.connection;
-    if (!connection)
-        return;
-    sqlite3_exec(connection, "ROLLBACK", NULL, NULL, NULL);
-    sqlite3_exec(connection, "PRAGMA journal_mode = DELETE", NULL, NULL, NULL);
+    live_seal(&writer->live);
+    take_file_error(writer);
 }
 
 void writer_close(struct writer *writer)
 {
-    checkpoints_stop(writer->checkpoints);
     database_close(&writer->database);
+    live_close(&writer->live);
     map_free(&writer->apis, free);
     map_free(&writer->results, NULL);
     text_free(&writer->insert_one);

@@ -3,21 +3,29 @@
 #pragma once
 
 #include "schema/trace/contents.h"
+#include "schema/trace/side_files.h"
 
 struct writer;
 
-// Moves a file, with any sidecars that a kill left, to PATH.old. Returns false with errno set.
-bool trace_keep_old(const char *path);
-
 struct writer *writer_create(const char *path);
 const char *writer_error(const struct writer *writer);
+
+// Starts a process that makes one ordinary file of the last commit, should this one be killed.
+void writer_start_guard(struct writer *writer);
+
+// Makes the side file keep to a small part of that many bytes, and returns the size of that part.
+uint64_t writer_limit_side_file(struct writer *writer, uint64_t max_size);
 uint64_t writer_size(struct writer *writer);
+
+// False while another program's SQLite is in a query, which a commit would change the file under.
+// True holds such queries off, so the commit must follow at once.
+bool writer_prepare_commit(struct writer *writer);
 
 // Makes what was written visible to readers, and safe from a kill. Calls that are in flight and
 // have no id yet are shown after the others, until the next commit.
 void writer_commit(struct writer *writer, const struct call *in_flight, size_t count);
 
-// Commits, and leaves one file with no sidecars.
+// Commits, and leaves one ordinary file, also after an error.
 void writer_finish(struct writer *writer);
 void writer_close(struct writer *writer);
 

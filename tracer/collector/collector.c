@@ -14,8 +14,11 @@
 #include "tracer/collector/client.h"
 #include "tracer/collector/program.h"
 
-#define COMMIT_INTERVAL (250 * MILLISECOND)
-// The pages of a short transaction are still in the processor's cache when they are written out.
+#define COMMIT_INTERVAL (125 * MILLISECOND)
+// A commit waits this long for a moment between the queries of other programs. The two together
+// stay below the quarter second that a kill may lose.
+#define COMMIT_GRACE (100 * MILLISECOND)
+// A burst of records is committed sooner, once it is this large and an eighth of all so far.
 #define COMMIT_BYTES (2 * MIB)
 #define ACTIVE_INTERVAL (200 * MILLISECOND)
 #define CHORE_INTERVAL (10 * MILLISECOND)
@@ -28,8 +31,9 @@ struct collector {
     int listener; // -1 once nothing more can be recorded
     VECTOR(struct client *) clients;
     bool changed;
-    uint64_t uncommitted; // bytes of records
+    uint64_t committed, uncommitted; // bytes of records
     int64_t last_commit;
+    int64_t last_safe; // when a kill would last have lost nothing
 };
 
 static char *find_cupti(const char *program)
@@ -97,9 +101,12 @@ static struct writer *create_trace(const struct record_options *options)
     writer_set_number(writer, "complete", false);
     writer_commit(writer, NULL, 0);
     text_free(&command);
-    if (writer_error(writer))
+    if (writer_error(writer)) {
+        writer_finish(writer);
         die(STATUS_RECORD_FAILED, "cannot write %s: %s. Choose another file with -o",
             options->output, writer_error(writer));
+    }
+    writer_start_guard(writer);
     return writer;
 }
 
@@ -133,8 +140,19 @@ static void commit(struct collector *collector)
     writer_commit(collector->recording.writer, in_flight.items, in_flight.count);
     free(in_flight.items);
     collector->changed = false;
+    collector->committed += collector->uncommitted;
     collector->uncommitted = 0;
-    collector->last_commit = clock_now();
+    collector->last_commit = collector->last_safe = clock_now();
+}
+
+static bool should_commit(struct collector *collector, int64_t now)
+{
+    if (!collector->changed)
+        collector->last_safe = now;
+    bool due = (collector->changed && now - collector->last_commit > COMMIT_INTERVAL) ||
+               collector->uncommitted > larger(COMMIT_BYTES, collector->committed / 8);
+    return due && (writer_prepare_commit(collector->recording.writer) ||
+                   now - collector->last_safe > COMMIT_INTERVAL + COMMIT_GRACE);
 }
 
 static void stop_recording(struct collector *collector)
@@ -172,8 +190,7 @@ static void collect(struct collector *collector)
         bool busy = bytes >= BYTES_PER_DRAIN;
         int64_t now = clock_now();
         last_record = bytes ? now : last_record;
-        if (collector->uncommitted > COMMIT_BYTES ||
-            (collector->changed && now - collector->last_commit > COMMIT_INTERVAL))
+        if (should_commit(collector, now))
             commit(collector);
         if (busy && now - last_chores < CHORE_INTERVAL)
             continue;
@@ -203,6 +220,9 @@ static void finish_trace(struct collector *collector, const char *path)
                       WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status));
     writer_set_number(writer, "duration", clock_now() - collector->recording.start);
     writer_set_number(writer, "complete", collector->recording.complete);
+    int64_t deadline = clock_now() + COMMIT_GRACE;
+    while (!writer_prepare_commit(writer) && clock_now() < deadline)
+        poll(NULL, 0, 1);
     writer_finish(writer);
     if (writer_error(writer))
         warn("cannot write %s: %s. The trace is incomplete; the program was not affected", path,

@@ -18,7 +18,7 @@ void recording_begin(struct recording *recording, struct writer *writer, uint64_
     *recording = (struct recording){
         .writer = writer,
         .start = clock_now(),
-        .max_size = max_size,
+        .max_size = max_size ? max_size - writer_limit_side_file(writer, max_size) : 0,
         .complete = true,
         .frames.writer = writer,
         .interned = allocate(INTERNED_SLOTS * sizeof(struct interned)),

@@ -6,7 +6,7 @@
 struct recording {
     struct writer *writer;
     int64_t start;
-    uint64_t max_size; // or 0
+    uint64_t max_size; // less the room of the side file, or 0
     bool drops_data;
     bool complete;
     struct frame_store frames;

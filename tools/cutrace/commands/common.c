@@ -40,7 +40,12 @@ void command_warn_of_gaps(struct trace *trace)
     EACH (warning, &warnings)
         warn("%s", *warning);
     free(warnings.items);
-    if (!*trace_text(trace, "duration"))
+    if (*trace_text(trace, "duration"))
+        return;
+    if (trace_missing_file(trace))
+        warn("%s is incomplete: its collector was stopped, or its end is in %s, which is missing",
+             trace_path(trace), trace_missing_file(trace));
+    else
         warn("%s is incomplete: it is still being recorded, or its collector was stopped",
              trace_path(trace));
 }

@@ -1,0 +1,113 @@
+#include "schema/trace/store.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/fatal.h"
+
+// Where SQLite's file format puts its locks.
+enum { WRITER_BYTE = 0x40000001, READER_BYTES = 0x40000002, READER_BYTE_COUNT = 510 };
+
+bool file_read(int file, void *bytes, size_t size, uint64_t offset)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t count = pread(file, (char *)bytes + done, size - done, (off_t)(offset + done));
+        if (count < 0 && errno != EINTR)
+            return false;
+        if (count == 0) {
+            memset((char *)bytes + done, 0, size - done);
+            break;
+        }
+        done += count < 0 ? 0 : count;
+    }
+    return true;
+}
+
+bool file_write(int file, const void *bytes, size_t size, uint64_t offset)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t count =
+            pwrite(file, (const char *)bytes + done, size - done, (off_t)(offset + done));
+        if (count < 0 && errno != EINTR)
+            return false;
+        done += count < 0 ? 0 : count;
+    }
+    return true;
+}
+
+uint64_t file_size(int file)
+{
+    struct stat status;
+    return fstat(file, &status) == 0 ? status.st_size : 0;
+}
+
+// These locks belong to the open file, so closing another descriptor of it does not drop them.
+bool file_lock(int file, short type)
+{
+    struct flock lock = {.l_type = type, .l_start = READER_BYTES, .l_len = READER_BYTE_COUNT};
+    return fcntl(file, F_OFD_SETLK, &lock) == 0 || (errno != EAGAIN && errno != EACCES);
+}
+
+static bool is_locked(int file, off_t start, off_t length)
+{
+    struct flock lock = {.l_type = F_WRLCK, .l_start = start, .l_len = length};
+    return fcntl(file, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+}
+
+bool file_has_reader(int file)
+{
+    return is_locked(file, READER_BYTES, READER_BYTE_COUNT);
+}
+
+bool file_has_writer(int file)
+{
+    return is_locked(file, WRITER_BYTE, 1);
+}
+
+bool store_fail(struct store *store, char *error)
+{
+    if (store->error)
+        free(error);
+    else
+        store->error = error;
+    return false;
+}
+
+bool store_fail_with_errno(struct store *store)
+{
+    return store_fail(store, duplicate(errno == ENOSPC ? "the disk is full" : strerror(errno)));
+}
+
+static bool read_plainly(struct store *store, void *bytes, size_t size, uint64_t offset)
+{
+    return file_read(store->file, bytes, size, offset) || store_fail_with_errno(store);
+}
+
+static bool write_plainly(struct store *store, const void *bytes, size_t size, uint64_t offset)
+{
+    return file_write(store->file, bytes, size, offset) || store_fail_with_errno(store);
+}
+
+struct store store_create(const char *path)
+{
+    struct store store = {
+        .read = read_plainly,
+        .write = write_plainly,
+        .file = open(path, O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, S_IRUSR | S_IWUSR),
+    };
+    if (store.file < 0)
+        store_fail_with_errno(&store);
+    return store;
+}
+
+void store_close(struct store *store)
+{
+    if (store->file >= 0)
+        close(store->file);
+    free(store->error);
+    *store = (struct store){.file = -1};
+}
