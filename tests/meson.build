@@ -10,6 +10,8 @@ fake_driver = shared_library(
 
 shared_library(get_option('b_sanitize') == 'thread' ? 'unwind' : 'unused-unwind', 'fake/unwind.c', soversion: '8')
 
+shared_library('mount', 'fake/mount.c', override_options: ['b_sanitize=none'])
+
 executable('program', 'fake/program.c', link_with: fake_driver, dependencies: system)
 
 executable('shapes', 'fake/shapes.c', link_with: fake_driver, dependencies: system)

@@ -2,10 +2,12 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/fatal.h"
 #include "base/numbers.h"
-#include "schema/trace/snapshot.h"
+#include "schema/trace/storage/open.h"
+#include "schema/trace/storage/wal.h"
 
 #define LONGEST_FIELD (4 * MIB)
 
@@ -22,6 +24,7 @@ static void fail(struct database *database)
 {
     const char *reason = sqlite3_errmsg(database->connection);
     const char *cause = database->store->error;
+    const char *path = database->store->path;
     int code = sqlite3_errcode(database->connection);
     if (database->writing) {
         if (!database->error)
@@ -32,16 +35,16 @@ static void fail(struct database *database)
         die(STATUS_BAD_INPUT, "%s", cause);
     if (code == SQLITE_NOTADB)
         die(STATUS_BAD_INPUT, "%s is not a cutrace trace. Make one with 'cutrace record PROGRAM'",
-            database->path);
+            path);
     if (!is_damage(code))
         die(STATUS_BAD_INPUT, "cannot read %s: %s. Sorting needs memory, and room in TMPDIR",
-            database->path, reason);
-    const char *wal = snapshot_missing_wal(database->store);
+            path, reason);
+    const char *wal = wal_missing(database->store);
     if (wal)
         die(STATUS_BAD_INPUT, "%s cannot be read without %s. Copy that file with it",
-            database->path, wal);
+            path, wal);
     die(STATUS_BAD_INPUT, "%s is damaged or cut short: %s. Copy it again, or record a new one",
-        database->path, code == SQLITE_TOOBIG ? "a field is longer than 4 MiB" : reason);
+        path, code == SQLITE_TOOBIG ? "a field is longer than 4 MiB" : reason);
 }
 
 static uint64_t key_of(const char *sql)
@@ -140,7 +143,7 @@ static void connect_to_store(struct database *database)
     sqlite3_db_config(connection, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
 }
 
-void database_create(struct database *database, struct store *store, int page_size, int reserved)
+void database_connect(struct database *database, struct store *store)
 {
     *database = (struct database){.store = store, .writing = true};
     if (store->error) {
@@ -148,20 +151,38 @@ void database_create(struct database *database, struct store *store, int page_si
         return;
     }
     connect_to_store(database);
-    char *settings = format_string(
-        "PRAGMA page_size = %d; PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF", page_size);
+    database_script(database, "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF");
+}
+
+void database_create_tables(struct database *database, int page_size, int reserved)
+{
+    // Without secure_delete, a page that is freed may never be written, and so have no stamp.
+    char *settings = format_string("PRAGMA page_size = %d; PRAGMA secure_delete = ON", page_size);
     char *tables = format_string("BEGIN; PRAGMA application_id = %d; PRAGMA user_version = %d; %s",
                                  TRACE_APPLICATION_ID, TRACE_FORMAT_VERSION, trace_sql);
     database_script(database, settings);
-    sqlite3_file_control(database->connection, "main", SQLITE_FCNTL_RESERVE_BYTES, &reserved);
+    if (!database->error)
+        sqlite3_file_control(database->connection, "main", SQLITE_FCNTL_RESERVE_BYTES, &reserved);
     database_script(database, tables);
     free(settings);
     free(tables);
 }
 
+void database_copy(struct database *database, struct database *source)
+{
+    if (database->error)
+        return;
+    sqlite3_backup *backup =
+        sqlite3_backup_init(database->connection, "main", source->connection, "main");
+    if (backup)
+        sqlite3_backup_step(backup, -1);
+    if (!backup || sqlite3_backup_finish(backup) != SQLITE_OK)
+        fail(database);
+}
+
 void database_open(struct database *database, const char *path)
 {
-    *database = (struct database){.store = snapshot_open(path), .path = duplicate(path)};
+    *database = (struct database){.store = store_open(path)};
     connect_to_store(database);
     // In this locking mode SQLite reads a write-ahead log without shared memory.
     database_script(database,
@@ -178,10 +199,26 @@ void database_close(struct database *database)
     map_free(&database->idle, finalize);
     sqlite3_close_v2(database->connection);
     if (!database->writing)
-        snapshot_close(database->store);
-    free(database->path);
+        store_close(database->store);
     free(database->error);
     *database = (struct database){0};
+}
+
+char *database_close_derived(struct database *database, const struct database *source)
+{
+    struct store *store = database->store;
+    if (database->error)
+        store_fail(store, duplicate(database->error));
+    else if (!file_publish(store->file))
+        store_fail_with_errno(store);
+    database_close(database);
+    char *error = store->error ? duplicate(store->error) : NULL;
+    if (error && store->file >= 0)
+        unlink(store->path);
+    store_close(store);
+    if (source->store->error)
+        die(STATUS_BAD_INPUT, "%s", source->store->error);
+    return error;
 }
 
 const char *column_text(sqlite3_stmt *query, int column)

@@ -5,14 +5,13 @@
 
 #include "base/digest.h"
 #include "base/map.h"
-#include "schema/trace/store.h"
+#include "schema/trace/storage/store.h"
 
 enum { TRACE_APPLICATION_ID = 0x43755472, TRACE_FORMAT_VERSION = 3 };
 
 struct database {
     sqlite3 *connection;
     struct store *store;
-    char *path;      // of a reader
     struct map idle; // statements that are not in use, by a hash of their text
     // A reader dies on an error. A writer keeps the first one here, and does nothing after it.
     bool writing;
@@ -67,15 +66,23 @@ int64_t database_insert(struct database *database, const char *sql, const struct
 
 void database_script(struct database *database, const char *sql);
 
-// Begins a transaction, and in it writes the tables of a trace to an empty store, which must
-// outlive the database. SQLite leaves the last `reserved` bytes of each page alone. There is no
-// rolling back.
-void database_create(struct database *database, struct store *store, int page_size, int reserved);
+// Connects to an empty store for writing. There is no rolling back.
+void database_connect(struct database *database, struct store *store);
+
+// These fill it. The first begins a transaction, and in it makes the tables of a trace. SQLite
+// leaves the last `reserved` bytes of each page alone.
+void database_create_tables(struct database *database, int page_size, int reserved);
+void database_copy(struct database *database, struct database *source);
 
 // Opens a file for reading, in a way that is safe for one from a stranger.
 void database_open(struct database *database, const char *path);
 
+// Closes the store too, unless database_connect() was given that.
 void database_close(struct database *database);
+
+// Closes a database that was written from `source`, and its store. After an error it removes the
+// file, and returns the reason, which the caller frees. An error of the source ends the command.
+char *database_close_derived(struct database *database, const struct database *source);
 
 // Never NULL, and valid until the next step.
 const char *column_text(sqlite3_stmt *query, int column);

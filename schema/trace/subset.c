@@ -1,5 +1,3 @@
-#include <unistd.h>
-
 #include "schema/trace/private.h"
 
 enum { PAGE_SIZE = 1024 }; // most of its tables have a few rows
@@ -53,9 +51,9 @@ static const char copy_kept_calls[] =
 
 char *trace_write_subset(struct trace *trace, const id_list *calls, const char *path)
 {
-    struct store store = store_create(path);
     struct database database;
-    database_create(&database, &store, PAGE_SIZE, 0);
+    database_connect(&database, store_create(path));
+    database_create_tables(&database, PAGE_SIZE, 0);
     // The locking mode is that of database_open(), for the same reason.
     database_script(&database, "COMMIT; PRAGMA locking_mode = EXCLUSIVE");
     char *source = store_uri(trace->database.store);
@@ -67,14 +65,6 @@ char *trace_write_subset(struct trace *trace, const id_list *calls, const char *
     if (trace->version >= FIRST_VERSION_WITH_BLOCKS)
         database_script(&database, copy_blocks);
     database_script(&database, copy_kept_calls);
-
-    char *error = database.error ? duplicate(database.error) : NULL;
-    database_close(&database);
-    if (error && store.file >= 0)
-        unlink(path);
-    store_close(&store);
-    if (trace->database.store->error)
-        die(STATUS_BAD_INPUT, "%s", trace->database.store->error);
     free(source);
-    return error;
+    return database_close_derived(&database, &trace->database);
 }

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "schema/trace/private.h"
-#include "schema/trace/snapshot.h"
+#include "schema/trace/storage/wal.h"
 
 enum { MOST_APIS = 10000 };
 
@@ -63,12 +63,12 @@ static int64_t check_format(struct database *database)
 {
     if (database_run(database, "PRAGMA application_id", NULL, 0) != TRACE_APPLICATION_ID)
         die(STATUS_BAD_INPUT, "%s is not a cutrace trace. Make one with 'cutrace record PROGRAM'",
-            database->path);
+            database->store->path);
     int64_t version = database_run(database, "PRAGMA user_version", NULL, 0);
     if (version < 1 || version > TRACE_FORMAT_VERSION)
         die(STATUS_BAD_INPUT,
             "%s has format version %" PRId64 ", and this cutrace reads up to %d. Upgrade cutrace",
-            database->path, version, TRACE_FORMAT_VERSION);
+            database->store->path, version, TRACE_FORMAT_VERSION);
     return version;
 }
 
@@ -221,12 +221,12 @@ void trace_close(struct trace *trace)
 
 const char *trace_path(const struct trace *trace)
 {
-    return trace->database.path;
+    return trace->database.store->path;
 }
 
 const char *trace_missing_file(const struct trace *trace)
 {
-    return snapshot_missing_wal(trace->database.store);
+    return wal_missing(trace->database.store);
 }
 
 const char *trace_text(struct trace *trace, const char *key)

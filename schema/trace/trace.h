@@ -197,3 +197,7 @@ uint64_t trace_stored_size(struct trace *trace, const struct payload *payload);
 // outermost one. Readbacks lose their hashes, as what wrote them may be gone. Returns NULL, or the
 // reason for failing, which the caller frees.
 char *trace_write_subset(struct trace *trace, const id_list *calls, const char *path);
+
+// Writes all of a trace, as it was when it was opened, to a new and ordinary SQLite file. It returns
+// what trace_write_subset() does.
+char *trace_write_copy(struct trace *trace, const char *path);

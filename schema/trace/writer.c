@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "base/vector.h"
 #include "schema/trace/database.h"
-#include "schema/trace/live.h"
+#include "schema/trace/storage/live_writer.h"
 
 enum {
     BATCH = 64, // calls per INSERT: a statement costs more than a row
@@ -23,7 +23,7 @@ struct api_use {
 };
 
 struct writer {
-    struct live_file live;
+    struct live_writer live;
     struct database database;
     struct map apis;    // struct api * to struct api_use *
     struct map results; // the codes that have a name in the trace
@@ -49,8 +49,9 @@ struct writer *writer_create(const char *path)
     writer->compressor = ZSTD_createCCtx();
     build_insert(&writer->insert_one, 1);
     build_insert(&writer->insert_batch, BATCH);
-    live_create(&writer->live, path);
-    database_create(&writer->database, &writer->live.store, PAGE_BYTES, sizeof(struct stamp));
+    live_writer_create(&writer->live, path);
+    database_connect(&writer->database, writer->live.store);
+    database_create_tables(&writer->database, PAGE_BYTES, sizeof(struct stamp));
     // Pages are then still in the processor's cache when they are written out.
     database_script(&writer->database, "PRAGMA cache_size = -1024");
     return writer;
@@ -63,13 +64,13 @@ const char *writer_error(const struct writer *writer)
 
 static void take_file_error(struct writer *writer)
 {
-    if (writer->live.store.error && !writer->database.error)
-        writer->database.error = duplicate(writer->live.store.error);
+    if (writer->live.store->error && !writer->database.error)
+        writer->database.error = duplicate(writer->live.store->error);
 }
 
-void writer_start_guard(struct writer *writer)
+void writer_start_watchdog(struct writer *writer)
 {
-    live_start_guard(&writer->live);
+    writer->live.watchdog = watchdog_start(&writer->live.files);
 }
 
 uint64_t writer_limit_side_file(struct writer *writer, uint64_t max_size)
@@ -186,13 +187,13 @@ bool writer_prepare_commit(struct writer *writer)
 {
     if (writer_error(writer))
         return true;
-    if (file_has_reader(writer->live.store.file))
+    if (file_has_reader(writer->live.store->file))
         return false;
     // What can be written beforehand need not hold queries off.
     sqlite3_db_cacheflush(writer->database.connection);
-    live_flush(&writer->live);
+    live_writer_flush(&writer->live);
     take_file_error(writer);
-    return live_lock(&writer->live);
+    return live_writer_lock(&writer->live);
 }
 
 void writer_commit(struct writer *writer, const struct call *in_flight, size_t count)
@@ -214,8 +215,8 @@ void writer_commit(struct writer *writer, const struct call *in_flight, size_t c
     }
     database_script(database, "COMMIT; BEGIN");
     if (database->error)
-        store_fail(&writer->live.store, duplicate(database->error));
-    live_commit(&writer->live);
+        store_fail(writer->live.store, duplicate(database->error));
+    live_writer_commit(&writer->live);
     take_file_error(writer);
     if (count)
         database_run(database, "DELETE FROM call_log WHERE id >= ?",
@@ -225,14 +226,14 @@ void writer_commit(struct writer *writer, const struct call *in_flight, size_t c
 void writer_finish(struct writer *writer)
 {
     writer_commit(writer, NULL, 0);
-    live_seal(&writer->live);
+    live_writer_seal(&writer->live);
     take_file_error(writer);
 }
 
 void writer_close(struct writer *writer)
 {
     database_close(&writer->database);
-    live_close(&writer->live);
+    live_writer_close(&writer->live);
     map_free(&writer->apis, free);
     map_free(&writer->results, NULL);
     text_free(&writer->insert_one);

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "schema/trace/contents.h"
-#include "schema/trace/side_files.h"
+#include "schema/trace/storage/side_files.h"
 
 struct writer;
 
@@ -11,7 +11,8 @@ struct writer *writer_create(const char *path);
 const char *writer_error(const struct writer *writer);
 
 // Starts a process that makes one ordinary file of the last commit, should this one be killed.
-void writer_start_guard(struct writer *writer);
+// It keeps all that is open now open.
+void writer_start_watchdog(struct writer *writer);
 
 // Makes the side file keep to a small part of that many bytes, and returns the size of that part.
 uint64_t writer_limit_side_file(struct writer *writer, uint64_t max_size);

@@ -195,7 +195,8 @@ def test_killed_collector_leaves_the_program_running(folder):
 def test_killed_group_leaves_a_trace_that_moves_whole(folder):
     with start_hung(folder, 1000) as recorder:
         os.killpg(recorder.pid, signal.SIGKILL)
-    assert (folder / "trace.db-wal").exists()
+        recorder.communicate()  # until the watchdog has ended
+    assert [path.name for path in folder.path.iterdir()] == ["trace.db"]
     folder.cutrace("record", fake(folder), "calls")
     old = folder.json("info", "trace.db.old")
     assert not old["complete"] and old["calls"] >= 1001 and folder.json("info")["calls"] == 4
@@ -252,14 +253,15 @@ def test_uploads_stay_whole_under_readers(folder):
     assert folder.sql("PRAGMA integrity_check") == [("ok",)]
 
 
-def test_kills_among_uploads_leave_a_short_log_and_a_sound_trace(folder):
+def test_kills_among_uploads_leave_one_sound_file(folder):
     path = folder / "trace.db"
     for megabytes in range(10, 130, 17):
         path.unlink(missing_ok=True)
         with folder.start(folder.executable, "record", fake(folder), "distinct-uploads", 2000) as recorder:
             wait_until(lambda size=megabytes * 2**20: path.exists() and path.stat().st_size > size)
             os.killpg(recorder.pid, signal.SIGKILL)
-        assert (folder / "trace.db-wal").stat().st_size < 40 * 2**20
+            recorder.communicate()  # until the watchdog has ended
+        assert list(folder.path.iterdir()) == [path]
         assert folder.json("info")["stored_bytes"] > 0.8 * (megabytes - 4) * 2**20
         assert_sound_but_incomplete(folder)
 

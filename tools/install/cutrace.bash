@@ -32,7 +32,7 @@ _cutrace() {
     elif ((program != COMP_CWORD)); then
         return
     elif [[ $command == export && ($previous == -f || $previous == --format) ]]; then
-        _cutrace_offer json jsonl perfetto html c
+        _cutrace_offer json jsonl perfetto html c sqlite
     elif [[ $current == -* ]]; then
         _cutrace_offer --help "$("$cutrace" "$command" --help 2>/dev/null | sed -n 's/^  .\{4\}\(--[a-z-]*\).*/\1/p')"
     elif [[ $command == record && $current != */* ]]; then

@@ -14,7 +14,7 @@
 #include "tracer/collector/client.h"
 #include "tracer/collector/program.h"
 
-#define COMMIT_INTERVAL (125 * MILLISECOND)
+#define COMMIT_INTERVAL (100 * MILLISECOND)
 // A commit waits this long for a moment between the queries of other programs. The two together
 // stay below the quarter second that a kill may lose.
 #define COMMIT_GRACE (100 * MILLISECOND)
@@ -106,7 +106,7 @@ static struct writer *create_trace(const struct record_options *options)
         die(STATUS_RECORD_FAILED, "cannot write %s: %s. Choose another file with -o",
             options->output, writer_error(writer));
     }
-    writer_start_guard(writer);
+    writer_start_watchdog(writer);
     return writer;
 }
 
@@ -246,8 +246,10 @@ int collector_record(const struct record_options *options)
         warn("NVTX ranges will not be recorded: %s names %s", ENV_NVTX_INJECTION, nvtx_tool);
 
     char name[64];
-    struct collector collector = {.listener = listen_on_new_name(name, sizeof name)};
+    struct collector collector = {0};
     recording_begin(&collector.recording, create_trace(options), options->max_size);
+    // Only now, or the trace's watchdog would hold it open once the collector has closed it.
+    collector.listener = listen_on_new_name(name, sizeof name);
     const char *const environment[] = {
         ENV_INJECTION,
         tracer,

@@ -76,5 +76,8 @@ FILE *command_create_output(struct trace *trace, const char *path);
 // Ends the command if an output would overwrite the trace that it is made from.
 void command_protect_trace(struct trace *trace, const char *output);
 
+// The same for an output that is a trace, and also if that cannot be written.
+void command_check_trace_output(struct trace *trace, const char *output);
+
 // Ends the command if anything written to the stream was lost.
 void command_finish_output(FILE *stream, const char *name);

@@ -1,6 +1,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <libgen.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -99,6 +100,23 @@ void command_protect_trace(struct trace *trace, const char *output)
     if (stat(trace_path(trace), &source) == 0 && stat(output, &target) == 0 &&
         source.st_dev == target.st_dev && source.st_ino == target.st_ino)
         die(STATUS_BAD_INPUT, "%s is the trace itself. Choose another file with -o", output);
+}
+
+void command_check_trace_output(struct trace *trace, const char *output)
+{
+    struct stat status;
+    char *folder = duplicate(output);
+    char *old = format_string("%s.old", output);
+    command_protect_trace(trace, output);
+    if (access(output, F_OK) == 0)
+        command_protect_trace(trace, old);
+    if (stat(output, &status) == 0 && !S_ISREG(status.st_mode))
+        die(STATUS_BAD_INPUT, "%s is not a regular file. Name a file with -o", output);
+    if (access(dirname(folder), W_OK) != 0)
+        die(STATUS_BAD_INPUT, "cannot write %s: %s. Choose another file with -o", output,
+            strerror(errno));
+    free(old);
+    free(folder);
 }
 
 FILE *command_create_output(struct trace *trace, const char *path)

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "schema/trace/storage/side_files.h"
 #include "tools/cutrace/commands/checks.h"
 #include "tools/cutrace/formats/c/program.h"
 #include "tools/cutrace/formats/json.h"
@@ -138,6 +139,7 @@ static const struct format {
     {"perfetto", write_perfetto},
     {"html", write_html},
     {"c", write_c},
+    {"sqlite", NULL},
 };
 
 static const struct format *find_format(const char *name)
@@ -146,7 +148,7 @@ static const struct format *find_format(const char *name)
         if (strcmp(formats[i].name, name) == 0)
             return &formats[i];
     }
-    usage_error(&export_command, "--format takes json, jsonl, perfetto, html or c, not '%s'", name);
+    usage_error(&export_command, "--format takes json, jsonl, perfetto, html, c or sqlite, not '%s'", name);
 }
 
 static FILE *open_output(const struct export *export)
@@ -165,6 +167,25 @@ static bool add_findings(struct export *export, struct check_options *options, i
     return export->subject != NULL;
 }
 
+// SQLite writes this format, and needs a file for it.
+static int copy_trace(const struct export *export, int count, char **operands)
+{
+    if (!export->output)
+        usage_error(&export_command, "--format sqlite needs -o FILE");
+    if (export->checks || export->process)
+        usage_error(&export_command, "--format sqlite copies the whole trace, and runs no check");
+    struct trace *trace = command_open_trace(&export_command, count, operands);
+    command_check_trace_output(trace, export->output);
+    char *error = trace_keep_old(export->output) ? trace_write_copy(trace, export->output)
+                                                 : duplicate(strerror(errno));
+    if (error)
+        die(STATUS_BAD_INPUT, "cannot write %s: %s. Choose another file with -o", export->output,
+            error);
+    command_warn_of_gaps(trace);
+    trace_close(trace);
+    return STATUS_DONE;
+}
+
 static int run(int argc, char **argv)
 {
     struct export export = {0};
@@ -172,7 +193,7 @@ static int run(int argc, char **argv)
     const char *name = "json";
     const struct option_spec specs[] = {
         {"format", 'f', OPTION_TEXT, &name, "NAME",
-         "json (the default), jsonl, perfetto, html or c"},
+         "json (the default), jsonl, perfetto, html, c or sqlite"},
         {"output", 'o', OPTION_TEXT, &export.output, "FILE",
          "write there, and not to the standard output"},
         {"summary", 0, OPTION_FLAG, &export.summary, NULL, "in json or jsonl, leave out the calls"},
@@ -195,6 +216,8 @@ static int run(int argc, char **argv)
     if (export.checks && format->write == write_json_lines && !export.summary)
         usage_error(&export_command, "jsonl has findings only with --summary");
     export.output = export.output && strcmp(export.output, "-") != 0 ? export.output : NULL;
+    if (!format->write)
+        return copy_trace(&export, argc - first, argv + first);
     export.trace = command_open_trace(&export_command, argc - first, argv + first);
     int64_t chosen = command_pick_process(export.trace, export.process);
     export.process = export.process || format->write == write_c ? chosen : 0;

@@ -1,8 +1,5 @@
 #include <errno.h>
 #include <inttypes.h>
-#include <libgen.h>
-#include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/numbers.h"
@@ -28,19 +25,6 @@ static void interrupt(int signal)
 static void report_progress(size_t calls, int trials)
 {
     inform("trial %d: down to %zu call%s", trials, calls, plural(calls));
-}
-
-static void check_output(struct trace *trace, const char *output)
-{
-    struct stat status;
-    char *folder = duplicate(output);
-    command_protect_trace(trace, output);
-    if (stat(output, &status) == 0 && !S_ISREG(status.st_mode))
-        die(STATUS_BAD_INPUT, "%s is not a regular file. Name a file with -o", output);
-    if (access(dirname(folder), W_OK) != 0)
-        die(STATUS_BAD_INPUT, "cannot write %s: %s. Choose another file with -o", output,
-            strerror(errno));
-    free(folder);
 }
 
 static void print_result(const struct search *search, const struct reduction *reduction, bool json)
@@ -124,7 +108,7 @@ static int run(int argc, char **argv)
     if (!checks.finding && check_options_narrow(&checks))
         usage_error(&reduce_command, "--for and --calls go with --finding");
     struct trace *trace = command_open_trace(&reduce_command, argc - first, argv + first);
-    check_output(trace, reduction.output);
+    command_check_trace_output(trace, reduction.output);
     reduction.deadline = time_limit ? clock_now() + time_limit : 0;
 
     struct sigaction action = {.sa_handler = interrupt, .sa_flags = SA_RESTART | SA_RESETHAND};

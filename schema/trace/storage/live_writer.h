@@ -6,35 +6,32 @@
 #pragma once
 
 #include "base/map.h"
-#include "schema/trace/spool.h"
-#include "schema/trace/store.h"
+#include "schema/trace/storage/seal.h"
+#include "schema/trace/storage/spool.h"
+#include "schema/trace/storage/store.h"
 
-struct live_file {
-    struct store store;
+struct live_writer {
+    struct store *store;
+    struct live_files files;
     struct spool *spool;
-    int log;
-    char *log_path;
     uint64_t log_limit;  // in bytes
     struct stamp latest; // of the last commit
     struct map changed;  // struct page *, by number
-    int guard;           // the socket that keeps the guard waiting, or -1
+    int watchdog;        // or -1
 };
 
 // Errors are in `store`, and nothing is committed after one.
-void live_create(struct live_file *live, const char *path);
-
-// Starts a process, in a session of its own, that seals the file if this one is killed.
-void live_start_guard(struct live_file *live);
+void live_writer_create(struct live_writer *live, const char *path);
 
 // Writes the new pages that are still in memory.
-void live_flush(struct live_file *live);
+void live_writer_flush(struct live_writer *live);
 
 // Keeps SQLite's readers out until the end of the next commit. False if one is reading now.
-bool live_lock(struct live_file *live);
+bool live_writer_lock(struct live_writer *live);
 
 // Publishes what SQLite has written, which must be a whole transaction.
-void live_commit(struct live_file *live);
+void live_writer_commit(struct live_writer *live);
 
 // Makes an ordinary SQLite file of the last commit, and removes the log.
-void live_seal(struct live_file *live);
-void live_close(struct live_file *live);
+void live_writer_seal(struct live_writer *live);
+void live_writer_close(struct live_writer *live);

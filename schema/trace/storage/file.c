@@ -1,16 +1,23 @@
-#include "schema/trace/store.h"
+#include "schema/trace/storage/file.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/fatal.h"
-
 // Where SQLite's file format puts its locks.
 enum { WRITER_BYTE = 0x40000001, READER_BYTES = 0x40000002, READER_BYTE_COUNT = 510 };
+
+int file_open(const char *path)
+{
+    return open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+}
+
+int file_create(const char *path)
+{
+    return open(path, O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, S_IRUSR | S_IWUSR);
+}
 
 bool file_read(int file, void *bytes, size_t size, uint64_t offset)
 {
@@ -45,6 +52,20 @@ uint64_t file_size(int file)
     return fstat(file, &status) == 0 ? status.st_size : 0;
 }
 
+// NFS keeps caches consistent from a close to the next open.
+bool file_publish(int file)
+{
+    int copy = fcntl(file, F_DUPFD_CLOEXEC, 0);
+    return copy < 0 || close(copy) == 0;
+}
+
+void file_refresh(const char *path)
+{
+    int file = file_open(path);
+    if (file >= 0)
+        close(file);
+}
+
 // These locks belong to the open file, so closing another descriptor of it does not drop them.
 bool file_lock(int file, short type)
 {
@@ -66,48 +87,4 @@ bool file_has_reader(int file)
 bool file_has_writer(int file)
 {
     return is_locked(file, WRITER_BYTE, 1);
-}
-
-bool store_fail(struct store *store, char *error)
-{
-    if (store->error)
-        free(error);
-    else
-        store->error = error;
-    return false;
-}
-
-bool store_fail_with_errno(struct store *store)
-{
-    return store_fail(store, duplicate(errno == ENOSPC ? "the disk is full" : strerror(errno)));
-}
-
-static bool read_plainly(struct store *store, void *bytes, size_t size, uint64_t offset)
-{
-    return file_read(store->file, bytes, size, offset) || store_fail_with_errno(store);
-}
-
-static bool write_plainly(struct store *store, const void *bytes, size_t size, uint64_t offset)
-{
-    return file_write(store->file, bytes, size, offset) || store_fail_with_errno(store);
-}
-
-struct store store_create(const char *path)
-{
-    struct store store = {
-        .read = read_plainly,
-        .write = write_plainly,
-        .file = open(path, O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, S_IRUSR | S_IWUSR),
-    };
-    if (store.file < 0)
-        store_fail_with_errno(&store);
-    return store;
-}
-
-void store_close(struct store *store)
-{
-    if (store->file >= 0)
-        close(store->file);
-    free(store->error);
-    *store = (struct store){.file = -1};
 }

@@ -1,7 +1,7 @@
 // Stamps new pages and writes them on a second thread, in long runs, while the first makes more.
 #pragma once
 
-#include "schema/trace/page.h"
+#include "schema/trace/storage/page.h"
 
 struct spool;
 

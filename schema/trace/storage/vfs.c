@@ -7,7 +7,7 @@
 
 #include "base/fatal.h"
 #include "base/numbers.h"
-#include "schema/trace/store.h"
+#include "schema/trace/storage/store.h"
 
 #define VFS_NAME "cutrace"
 

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "base/map.h"
-#include "schema/trace/page.h"
+#include "schema/trace/storage/page.h"
 
 #define UNDO_SUFFIX "-undo"
 

@@ -1,4 +1,4 @@
-#include "schema/trace/undo.h"
+#include "schema/trace/storage/undo.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -8,7 +8,7 @@
 
 #include "base/numbers.h"
 #include "base/vector.h"
-#include "schema/trace/store.h"
+#include "schema/trace/storage/file.h"
 
 #define LARGEST_LOG GIB
 
@@ -96,9 +96,8 @@ bool undo_trim(int log, uint64_t limit)
     struct contents contents = load(log);
     size_t kept = 0;
     EACH (start, &contents.starts) {
-        kept = contents.size - *start;
-        if (kept <= limit / 2)
-            break;
+        if (!kept && contents.size - *start <= limit / 2)
+            kept = contents.size - *start;
     }
     bool done = file_write(log, contents.bytes + contents.size - kept, kept, 0) &&
                 ftruncate(log, (off_t)kept) == 0;

@@ -1,4 +1,4 @@
-#include "schema/trace/side_files.h"
+#include "schema/trace/storage/side_files.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "base/fatal.h"
-#include "schema/trace/undo.h"
+#include "schema/trace/storage/undo.h"
 
 char *side_file_path(const char *trace, const char *suffix)
 {

@@ -1,4 +1,4 @@
-#include "schema/trace/spool.h"
+#include "schema/trace/storage/spool.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "base/fatal.h"
-#include "schema/trace/store.h"
+#include "schema/trace/storage/file.h"
 
 enum { BATCH_PAGES = 64 };
 

@@ -1,4 +1,4 @@
-#include "schema/trace/page.h"
+#include "schema/trace/storage/page.h"
 
 #include "base/digest.h"
 

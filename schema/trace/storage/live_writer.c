@@ -1,0 +1,152 @@
+#include "schema/trace/storage/live_writer.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/random.h>
+#include <unistd.h>
+
+#include "base/fatal.h"
+#include "base/numbers.h"
+#include "schema/trace/storage/undo.h"
+
+#define LOG_LIMIT (16 * MIB)
+
+// SQLite reads whole pages, or a part of the header.
+static bool read_page(struct store *store, void *bytes, size_t size, uint64_t offset)
+{
+    const struct live_writer *live = store->context;
+    uint32_t number = offset / PAGE_BYTES;
+    const char *changed = map_get_pointer(&live->changed, number);
+    bool spooled = size == PAGE_BYTES && spool_find(live->spool, number, bytes);
+    if (changed)
+        memcpy(bytes, changed + offset % PAGE_BYTES, size);
+    else if (!spooled && !store_read_file(store, bytes, size, offset))
+        return false;
+    if (offset == 0 && size > HEADER_WRITE_VERSION)
+        ((char *)bytes)[HEADER_WRITE_VERSION] = VERSION_PLAIN;
+    return true;
+}
+
+static struct stamp next_stamp(const struct live_writer *live)
+{
+    return (struct stamp){.recording = live->latest.recording, .commit = live->latest.commit + 1};
+}
+
+// SQLite writes whole pages.
+static bool write_page(struct store *store, const void *bytes, size_t size, uint64_t offset)
+{
+    struct live_writer *live = store->context;
+    uint32_t number = offset / PAGE_BYTES;
+    if (number > 0 && number >= live->latest.pages)
+        return spool_add(live->spool, number, bytes, next_stamp(live)) ||
+               store_fail_with_errno(store);
+    struct page *page = map_get_pointer(&live->changed, number);
+    page = page ? page : allocate(sizeof *page);
+    map_set_pointer(&live->changed, number, memcpy(page, bytes, size));
+    return true;
+}
+
+void live_writer_create(struct live_writer *live, const char *path)
+{
+    struct store *store = store_create(path);
+    struct live_files *files = &live->files;
+    *live = (struct live_writer){
+        .store = store,
+        .files = {.trace = store->file, .log = -1, .log_path = format_string("%s" UNDO_SUFFIX, path)},
+        .spool = spool_create(store->file),
+        .log_limit = LOG_LIMIT,
+        .watchdog = -1,
+    };
+    if (store->error)
+        return;
+    store->context = live;
+    store->read = read_page;
+    store->write = write_page;
+    if (getrandom(&live->latest.recording, sizeof live->latest.recording, 0) < 0)
+        live->latest.recording = clock_now();
+    unlink(files->log_path);
+    files->log = file_create(files->log_path);
+    if (files->log < 0) {
+        store_fail(store, format_string("%s: %s", files->log_path, strerror(errno)));
+        unlink(path);
+    }
+}
+
+static bool log_changes(struct live_writer *live, struct stamp stamp)
+{
+    if (!undo_trim(live->files.log, live->log_limit))
+        return false;
+    struct map_entry entry;
+    for (size_t position = 0; map_next(&live->changed, &position, &entry);) {
+        struct page *after = (struct page *)entry.value;
+        struct page before;
+        page_stamp(after, entry.key, stamp);
+        if (!file_read(live->files.trace, &before, sizeof before, page_offset(entry.key)) ||
+            !undo_append(live->files.log, entry.key, &before, after))
+            return false;
+    }
+    return file_publish(live->files.log);
+}
+
+// The stamp of page 0 says which commit the file is at.
+static bool write_changes(const struct live_writer *live, const struct page *first)
+{
+    int file = live->files.trace;
+    struct map_entry entry;
+    for (size_t position = 0; map_next(&live->changed, &position, &entry);) {
+        if (entry.key > 0 &&
+            !file_write(file, (void *)entry.value, PAGE_BYTES, page_offset(entry.key)))
+            return false;
+    }
+    return file_publish(file) && file_write(file, first, sizeof *first, 0) && file_publish(file);
+}
+
+void live_writer_flush(struct live_writer *live)
+{
+    if (!spool_flush(live->spool))
+        store_fail_with_errno(live->store);
+}
+
+bool live_writer_lock(struct live_writer *live)
+{
+    return file_lock(live->files.trace, F_WRLCK);
+}
+
+void live_writer_commit(struct live_writer *live)
+{
+    live_writer_flush(live);
+    // Each transaction that changes anything also counts itself in the header.
+    struct page *first = map_get_pointer(&live->changed, 0);
+    if (first && !live->store->error) {
+        struct stamp stamp = next_stamp(live);
+        stamp.pages = live->store->size / PAGE_BYTES;
+        first->bytes[HEADER_WRITE_VERSION] = VERSION_LIVE;
+        live_writer_lock(live);
+        if (log_changes(live, stamp) && write_changes(live, first))
+            live->latest = stamp;
+        else
+            store_fail_with_errno(live->store);
+    }
+    file_lock(live->files.trace, F_UNLCK);
+    map_free(&live->changed, free);
+}
+
+void live_writer_seal(struct live_writer *live)
+{
+    if (live->files.log >= 0 && !seal(&live->files))
+        store_fail_with_errno(live->store);
+}
+
+void live_writer_close(struct live_writer *live)
+{
+    if (live->watchdog >= 0)
+        watchdog_dismiss(live->watchdog);
+    if (live->files.log >= 0)
+        close(live->files.log);
+    spool_free(live->spool);
+    store_close(live->store);
+    map_free(&live->changed, free);
+    free(live->files.log_path);
+}
