@@ -106,7 +106,8 @@ def paused_dump(folder):
     with folder.start(folder.executable, "dump") as dump:
         first = dump.stdout.readline()
         after = calls(folder)
-        yield dump
+        yield
+        assert dump.poll() is None
         lines = [first, *dump.stdout]
         assert dump.wait() == 0, dump.stderr.read()
         assert before <= sum("cuMemsetD32" in line for line in lines) + 1 <= after + 1
@@ -128,6 +129,7 @@ def test_pager_outlasts_the_log(folder):
     # A record of no recording, in place of the minutes of commits that fill the log.
     filler = struct.pack("=4I", 0, 0, 0, 8 * MIB) + bytes(8 * MIB)
     with Recording(folder, 10**9, "--max-size", "64M") as recording:
+        recording.advance(20000)
         recording.commit()
         with paused_dump(folder):
             recording.commit()

@@ -55,11 +55,20 @@ static void restore_changed_pages(struct live_reader *reader)
     undo_restore(reader->log, reader->store->file, reader->commit, &reader->restored);
 }
 
+static uint32_t latest_commit(const struct store *store)
+{
+    struct stamp stamp = {0};
+    file_refresh(store->path);
+    file_read(store->file, &stamp, sizeof stamp, offsetof(struct page, stamp));
+    return stamp.commit;
+}
+
 // The log drops its older records, so this thread restores pages as they change, also while the
 // command waits for a pager or the GPU. It takes at most a tenth of the time.
 static void *follow_log(void *argument)
 {
     struct live_reader *reader = argument;
+    uint32_t seen = reader->commit.commit;
     pthread_mutex_lock(&reader->mutex);
     for (int64_t took = 0; reader->following;) {
         int64_t next = clock_now() + (int64_t)larger(FOLLOW_INTERVAL, 10 * took);
@@ -67,7 +76,10 @@ static void *follow_log(void *argument)
         if (pthread_cond_timedwait(&reader->wake, &reader->mutex, &until) != ETIMEDOUT)
             continue;
         int64_t start = clock_now();
-        restore_changed_pages(reader);
+        uint32_t latest = latest_commit(reader->store);
+        if (latest != seen)
+            restore_changed_pages(reader);
+        seen = latest;
         took = clock_now() - start;
     }
     pthread_mutex_unlock(&reader->mutex);
