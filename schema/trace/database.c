@@ -37,12 +37,11 @@ static void fail(struct database *database)
         die(STATUS_BAD_INPUT, "%s is not a cutrace trace. Make one with 'cutrace record PROGRAM'",
             path);
     if (!is_damage(code))
-        die(STATUS_BAD_INPUT, "cannot read %s: %s. Sorting needs memory, and room in TMPDIR",
-            path, reason);
+        die(STATUS_BAD_INPUT, "cannot read %s: %s. Sorting needs memory, and room in TMPDIR", path,
+            reason);
     const char *wal = wal_missing(database->store);
     if (wal)
-        die(STATUS_BAD_INPUT, "%s cannot be read without %s. Copy that file with it",
-            path, wal);
+        die(STATUS_BAD_INPUT, "%s cannot be read without %s. Copy that file with it", path, wal);
     die(STATUS_BAD_INPUT, "%s is damaged or cut short: %s. Copy it again, or record a new one",
         path, code == SQLITE_TOOBIG ? "a field is longer than 4 MiB" : reason);
 }

@@ -198,6 +198,6 @@ uint64_t trace_stored_size(struct trace *trace, const struct payload *payload);
 // reason for failing, which the caller frees.
 char *trace_write_subset(struct trace *trace, const id_list *calls, const char *path);
 
-// Writes all of a trace, as it was when it was opened, to a new and ordinary SQLite file. It returns
-// what trace_write_subset() does.
+// Writes all of a trace, as it was when it was opened, to a new and ordinary SQLite file. It
+// returns what trace_write_subset() does.
 char *trace_write_copy(struct trace *trace, const char *path);

@@ -191,9 +191,9 @@ def test_readers_and_recorder_without_locks(folder, locks):
                 assert reader.wait() == 0, reader.stderr.read()
             assert assert_whole(folder, "copy.db") >= before - 2
             # Nothing keeps a commit from such a query, so that may fail.
-            with closing(sqlite3.connect(f"file:{folder / 'trace.db'}?nolock=1", uri=True)) as database:
-                with suppress(sqlite3.DatabaseError):
-                    database.execute("SELECT count(*) FROM calls").fetchall()
+            unlocked = sqlite3.connect(f"file:{folder / 'trace.db'}?nolock=1", uri=True)
+            with closing(unlocked), suppress(sqlite3.DatabaseError):
+                unlocked.execute("SELECT count(*) FROM calls").fetchall()
         assert_finished(recording)
 
 

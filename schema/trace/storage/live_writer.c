@@ -54,7 +54,9 @@ void live_writer_create(struct live_writer *live, const char *path)
     struct live_files *files = &live->files;
     *live = (struct live_writer){
         .store = store,
-        .files = {.trace = store->file, .log = -1, .log_path = format_string("%s" UNDO_SUFFIX, path)},
+        .files = {.trace = store->file,
+                  .log = -1,
+                  .log_path = format_string("%s" UNDO_SUFFIX, path)},
         .spool = spool_create(store->file),
         .log_limit = LOG_LIMIT,
         .watchdog = -1,

@@ -113,7 +113,8 @@ static int open_store(sqlite3_vfs *vfs, const char *name, sqlite3_file *file, in
     if (temporary)
         return system_vfs->xOpen(system_vfs, name, file, flags, granted);
     struct store *store = store_named(name);
-    *(struct handle *)file = (struct handle){.file.pMethods = store ? &methods : NULL, .store = store};
+    *(struct handle *)file =
+        (struct handle){.file.pMethods = store ? &methods : NULL, .store = store};
     if (granted)
         *granted = store && store->write ? SQLITE_OPEN_READWRITE : SQLITE_OPEN_READONLY;
     return store ? SQLITE_OK : SQLITE_CANTOPEN;

@@ -148,7 +148,8 @@ static const struct format *find_format(const char *name)
         if (strcmp(formats[i].name, name) == 0)
             return &formats[i];
     }
-    usage_error(&export_command, "--format takes json, jsonl, perfetto, html, c or sqlite, not '%s'", name);
+    usage_error(&export_command,
+                "--format takes json, jsonl, perfetto, html, c or sqlite, not '%s'", name);
 }
 
 static FILE *open_output(const struct export *export)
