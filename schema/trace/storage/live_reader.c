@@ -128,18 +128,22 @@ static bool read_page(struct live_reader *reader, uint32_t number, struct page *
     }
 }
 
-// SQLite reads whole pages, or a part of the header.
 static bool read_at_commit(struct store *store, void *bytes, size_t size, uint64_t offset)
 {
     struct live_reader *reader = store->context;
-    struct page page;
-    pthread_mutex_lock(&reader->mutex);
-    bool found = read_page(reader, offset / PAGE_BYTES, &page);
-    pthread_mutex_unlock(&reader->mutex);
-    if (found)
-        memcpy(bytes, (char *)&page + offset % PAGE_BYTES,
-               smaller(size, PAGE_BYTES - offset % PAGE_BYTES));
-    return found;
+    for (size_t done = 0; done < size;) {
+        struct page page;
+        pthread_mutex_lock(&reader->mutex);
+        bool found = read_page(reader, (offset + done) / PAGE_BYTES, &page);
+        pthread_mutex_unlock(&reader->mutex);
+        if (!found)
+            return false;
+        size_t skipped = (offset + done) % PAGE_BYTES;
+        size_t length = smaller(size - done, PAGE_BYTES - skipped);
+        memcpy((char *)bytes + done, (char *)&page + skipped, length);
+        done += length;
+    }
+    return true;
 }
 
 // Without its log, a file is refused at once if any page is too new, and not halfway through a
