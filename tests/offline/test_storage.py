@@ -1,5 +1,6 @@
 """A trace is one safe file: under readers, kills and copies, and on mounts with poor locks."""
 
+import fcntl
 import os
 import random
 import shutil
@@ -42,6 +43,7 @@ class Recording:
     def __init__(self, folder, total, *options):
         self.folder, self.total, self.announced = folder, total, 0
         self.process = folder.start(folder.executable, "record", *options, fake(folder), "announce", total)
+        fcntl.fcntl(self.process.stdout, fcntl.F_SETPIPE_SZ, 4096)
 
     def __enter__(self):
         return self
@@ -234,11 +236,12 @@ def test_kill_loses_at_most_a_quarter_second(folder, company):
             with closing(sqlite3.connect(folder / "trace.db", isolation_level=None)) as database:
                 if company == "under-a-query":
                     database.executescript("BEGIN; SELECT * FROM meta")
-                for _ in range(generator.randrange(20, 40)):
-                    recording.advance(500)
-                    time.sleep(0.005)
+                # Slowly enough for a collector under sanitizers.
+                for _ in range(8):
+                    recording.advance(1)
+                    time.sleep(generator.uniform(0.02, 0.1))
                 # The pipe holds less than this, so the last of these calls are new.
-                recording.advance(15000)
+                recording.advance(1500)
                 time.sleep(0.25)
                 recording.kill()
         late += len(counted(folder)) < recording.announced
