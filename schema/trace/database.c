@@ -1,35 +1,49 @@
 #include "schema/trace/database.h"
 
-#include <ctype.h>
-#include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/fatal.h"
 #include "base/numbers.h"
-#include "base/text.h"
+#include "schema/trace/storage/open.h"
+#include "schema/trace/storage/wal.h"
 
 #define LONGEST_FIELD (4 * MIB)
 
 extern const char trace_sql[];
 
+// SQLITE_ERROR is a table or a column that is not there.
+static bool is_damage(int code)
+{
+    return code == SQLITE_CORRUPT || code == SQLITE_ERROR || code == SQLITE_TOOBIG ||
+           code == SQLITE_MISMATCH;
+}
+
 static void fail(struct database *database)
 {
     const char *reason = sqlite3_errmsg(database->connection);
+    const char *cause = database->store->error;
+    const char *path = database->store->path;
     int code = sqlite3_errcode(database->connection);
     if (database->writing) {
-        int cause = code == SQLITE_IOERR ? sqlite3_system_errno(database->connection) : 0;
         if (!database->error)
-            database->error = duplicate(cause ? strerror(cause) : reason);
+            database->error = duplicate(cause ? cause : reason);
         return;
     }
+    if (cause)
+        die(STATUS_BAD_INPUT, "%s", cause);
     if (code == SQLITE_NOTADB)
         die(STATUS_BAD_INPUT, "%s is not a cutrace trace. Make one with 'cutrace record PROGRAM'",
-            database->path);
+            path);
+    if (!is_damage(code))
+        die(STATUS_BAD_INPUT, "cannot read %s: %s. Sorting needs memory, and room in TMPDIR", path,
+            reason);
+    const char *wal = wal_missing(database->store);
+    if (wal)
+        die(STATUS_BAD_INPUT, "%s cannot be read without %s. Copy that file with it", path, wal);
     die(STATUS_BAD_INPUT, "%s is damaged or cut short: %s. Copy it again, or record a new one",
-        database->path, code == SQLITE_TOOBIG ? "a field is longer than 4 MiB" : reason);
+        path, code == SQLITE_TOOBIG ? "a field is longer than 4 MiB" : reason);
 }
 
 static uint64_t key_of(const char *sql)
@@ -112,26 +126,10 @@ void database_script(struct database *database, const char *sql)
         fail(database);
 }
 
-static char *make_uri(const char *path, const char *options)
+static void connect_to_store(struct database *database)
 {
-    struct text uri = {0};
-    text_add(&uri, path[0] == '/' ? "file://" : "file:./");
-    for (const unsigned char *at = (const unsigned char *)path; *at; at++)
-        text_add(&uri, isalnum(*at) || *at == '/' ? "%c" : "%%%02x", *at);
-    text_add(&uri, "?%s", options);
-    return uri.data;
-}
-
-char *database_read_only_uri(const char *path)
-{
-    return make_uri(path, "mode=ro");
-}
-
-static void connect_to(struct database *database, char *uri, int flags)
-{
-    // Counting allocations takes a lock for each. This has an effect only before the first use.
-    sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
-    flags |= SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX;
+    char *uri = store_uri(database->store);
+    int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX;
     if (sqlite3_open_v2(uri, &database->connection, flags, NULL) != SQLITE_OK)
         fail(database);
     free(uri);
@@ -141,40 +139,53 @@ static void connect_to(struct database *database, char *uri, int flags)
     sqlite3_db_config(connection, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL);
     sqlite3_db_config(connection, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
     sqlite3_limit(connection, SQLITE_LIMIT_LENGTH, LONGEST_FIELD);
-    sqlite3_busy_timeout(connection, 2000);
+    sqlite3_db_config(connection, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
 }
 
-void database_create(struct database *database, const char *path, int page_size)
+void database_connect(struct database *database, struct store *store)
 {
-    *database = (struct database){.path = duplicate(path), .writing = true};
-    int file = open(path, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, S_IRUSR | S_IWUSR);
-    if (file < 0) {
-        database->error = duplicate(strerror(errno));
+    *database = (struct database){.store = store, .writing = true};
+    if (store->error) {
+        database->error = duplicate(store->error);
         return;
     }
-    close(file);
-    connect_to(database, make_uri(path, "mode=rw"), SQLITE_OPEN_READWRITE);
-    char *script = format_string(
-        "PRAGMA page_size = %d; PRAGMA synchronous = OFF; BEGIN; PRAGMA application_id = %d;"
-        "PRAGMA user_version = %d; %s; COMMIT",
-        page_size, TRACE_APPLICATION_ID, TRACE_FORMAT_VERSION, trace_sql);
-    database_script(database, script);
-    free(script);
+    connect_to_store(database);
+    database_script(database, "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF");
+}
+
+void database_create_tables(struct database *database, int page_size, int reserved)
+{
+    // Without secure_delete, a page that is freed may never be written, and so have no stamp.
+    char *settings = format_string("PRAGMA page_size = %d; PRAGMA secure_delete = ON", page_size);
+    char *tables = format_string("BEGIN; PRAGMA application_id = %d; PRAGMA user_version = %d; %s",
+                                 TRACE_APPLICATION_ID, TRACE_FORMAT_VERSION, trace_sql);
+    database_script(database, settings);
+    if (!database->error)
+        sqlite3_file_control(database->connection, "main", SQLITE_FCNTL_RESERVE_BYTES, &reserved);
+    database_script(database, tables);
+    free(settings);
+    free(tables);
+}
+
+void database_copy(struct database *database, struct database *source)
+{
+    if (database->error)
+        return;
+    sqlite3_backup *backup =
+        sqlite3_backup_init(database->connection, "main", source->connection, "main");
+    if (backup)
+        sqlite3_backup_step(backup, -1);
+    if (!backup || sqlite3_backup_finish(backup) != SQLITE_OK)
+        fail(database);
 }
 
 void database_open(struct database *database, const char *path)
 {
-    *database = (struct database){.path = duplicate(path)};
-    struct stat status;
-    if (stat(path, &status) != 0 || access(path, R_OK) != 0)
-        die(STATUS_BAD_INPUT, "cannot open %s: %s. Name a trace made by 'cutrace record PROGRAM'",
-            path, strerror(errno));
-    if (!S_ISREG(status.st_mode))
-        die(STATUS_BAD_INPUT, "%s is not a file. Name a trace made by 'cutrace record PROGRAM'",
-            path);
-    connect_to(database, database_read_only_uri(path), SQLITE_OPEN_READONLY);
-    // One transaction gives a steady view of a trace that is still being recorded.
-    database_script(database, "PRAGMA cell_size_check = ON; BEGIN");
+    *database = (struct database){.store = store_open(path)};
+    connect_to_store(database);
+    // In this locking mode SQLite reads a write-ahead log without shared memory.
+    database_script(database,
+                    "PRAGMA locking_mode = EXCLUSIVE; PRAGMA cell_size_check = ON; BEGIN");
 }
 
 static void finalize(void *query)
@@ -186,9 +197,27 @@ void database_close(struct database *database)
 {
     map_free(&database->idle, finalize);
     sqlite3_close_v2(database->connection);
-    free(database->path);
+    if (!database->writing)
+        store_close(database->store);
     free(database->error);
     *database = (struct database){0};
+}
+
+char *database_close_derived(struct database *database, const struct database *source)
+{
+    struct store *store = database->store;
+    if (database->error)
+        store_fail(store, duplicate(database->error));
+    else if (!file_publish(store->file))
+        store_fail_with_errno(store);
+    database_close(database);
+    char *error = store->error ? duplicate(store->error) : NULL;
+    if (error && store->file >= 0)
+        unlink(store->path);
+    store_close(store);
+    if (source->store->error)
+        die(STATUS_BAD_INPUT, "%s", source->store->error);
+    return error;
 }
 
 const char *column_text(sqlite3_stmt *query, int column)

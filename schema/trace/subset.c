@@ -1,5 +1,3 @@
-#include <unistd.h>
-
 #include "schema/trace/private.h"
 
 enum { PAGE_SIZE = 1024 }; // most of its tables have a few rows
@@ -55,9 +53,11 @@ static const char copy_kept_calls[] =
 char *trace_write_subset(struct trace *trace, const id_list *calls, const char *path)
 {
     struct database database;
-    database_create(&database, path, PAGE_SIZE);
-    bool created = database.connection != NULL;
-    char *source = database_read_only_uri(trace_path(trace));
+    database_connect(&database, store_create(path));
+    database_create_tables(&database, PAGE_SIZE, 0);
+    // The locking mode is that of database_open(), for the same reason.
+    database_script(&database, "COMMIT; PRAGMA locking_mode = EXCLUSIVE");
+    char *source = store_uri(trace->database.store);
     database_run(&database, "ATTACH ? AS source", SQL_VALUES(sql_text(source)));
     database_script(&database, "BEGIN; CREATE TEMP TABLE kept (id INTEGER PRIMARY KEY)");
     EACH (id, calls)
@@ -66,11 +66,6 @@ char *trace_write_subset(struct trace *trace, const id_list *calls, const char *
     if (trace->version >= FIRST_VERSION_WITH_BLOCKS)
         database_script(&database, copy_blocks);
     database_script(&database, copy_kept_calls);
-
-    char *error = database.error ? duplicate(database.error) : NULL;
-    database_close(&database);
-    if (error && created)
-        unlink(path);
     free(source);
-    return error;
+    return database_close_derived(&database, &trace->database);
 }

@@ -22,6 +22,9 @@ struct trace *trace_open(const char *path);
 void trace_close(struct trace *trace);
 const char *trace_path(const struct trace *trace);
 
+// A side file that is not there, and may have held the end of the trace. Mostly NULL.
+const char *trace_missing_file(const struct trace *trace);
+
 // Lets an analysis keep what it has worked out. The first call for a kind of cache gives zeroed
 // memory, and closing the trace passes that to `release` and frees it.
 struct cache_kind {
@@ -196,3 +199,7 @@ uint64_t trace_stored_size(struct trace *trace, const struct payload *payload);
 // outermost one. Readbacks lose their hashes, as what wrote them may be gone. Returns NULL, or the
 // reason for failing, which the caller frees.
 char *trace_write_subset(struct trace *trace, const id_list *calls, const char *path);
+
+// Writes all of a trace, as it was when it was opened, to a new and ordinary SQLite file. It
+// returns what trace_write_subset() does.
+char *trace_write_copy(struct trace *trace, const char *path);

@@ -1,0 +1,90 @@
+#include "schema/trace/storage/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+// Where SQLite's file format puts its locks.
+enum { WRITER_BYTE = 0x40000001, READER_BYTES = 0x40000002, READER_BYTE_COUNT = 510 };
+
+int file_open(const char *path)
+{
+    return open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+}
+
+int file_create(const char *path)
+{
+    return open(path, O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, S_IRUSR | S_IWUSR);
+}
+
+bool file_read(int file, void *bytes, size_t size, uint64_t offset)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t count = pread(file, (char *)bytes + done, size - done, (off_t)(offset + done));
+        if (count < 0 && errno != EINTR)
+            return false;
+        if (count == 0) {
+            memset((char *)bytes + done, 0, size - done);
+            break;
+        }
+        done += count < 0 ? 0 : count;
+    }
+    return true;
+}
+
+bool file_write(int file, const void *bytes, size_t size, uint64_t offset)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t count =
+            pwrite(file, (const char *)bytes + done, size - done, (off_t)(offset + done));
+        if (count < 0 && errno != EINTR)
+            return false;
+        done += count < 0 ? 0 : count;
+    }
+    return true;
+}
+
+uint64_t file_size(int file)
+{
+    struct stat status;
+    return fstat(file, &status) == 0 ? status.st_size : 0;
+}
+
+// NFS keeps caches consistent from a close to the next open.
+bool file_publish(int file)
+{
+    int copy = fcntl(file, F_DUPFD_CLOEXEC, 0);
+    return copy < 0 || close(copy) == 0;
+}
+
+void file_refresh(const char *path)
+{
+    int file = file_open(path);
+    if (file >= 0)
+        close(file);
+}
+
+// These locks belong to the open file, so closing another descriptor of it does not drop them.
+bool file_lock(int file, short type)
+{
+    struct flock lock = {.l_type = type, .l_start = READER_BYTES, .l_len = READER_BYTE_COUNT};
+    return fcntl(file, F_OFD_SETLK, &lock) == 0 || (errno != EAGAIN && errno != EACCES);
+}
+
+static bool is_locked(int file, off_t start, off_t length)
+{
+    struct flock lock = {.l_type = F_WRLCK, .l_start = start, .l_len = length};
+    return fcntl(file, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+}
+
+bool file_has_reader(int file)
+{
+    return is_locked(file, READER_BYTES, READER_BYTE_COUNT);
+}
+
+bool file_has_writer(int file)
+{
+    return is_locked(file, WRITER_BYTE, 1);
+}
