@@ -19,7 +19,7 @@
     X(cuDriverGetVersion)                                                                          \
     X(cuEventCreate)                                                                               \
     X(cuEventDestroy)                                                                              \
-    X(cuEventQuery) \
+    X(cuEventQuery)                                                                                \
     X(cuEventRecord)                                                                               \
     X(cuEventSynchronize)                                                                          \
     X(cuFuncGetAttribute)                                                                          \
@@ -59,14 +59,14 @@
     X(cuMemGetAllocationGranularity)                                                               \
     X(cuMemGetInfo)                                                                                \
     X(cuMemHostAlloc)                                                                              \
-    X(cuMemHostGetDevicePointer) \
-    X(cuMemHostRegister) \
+    X(cuMemHostGetDevicePointer)                                                                   \
+    X(cuMemHostRegister)                                                                           \
     X(cuMemMap)                                                                                    \
     X(cuMemRelease)                                                                                \
     X(cuMemSetAccess)                                                                              \
     X(cuMemUnmap)                                                                                  \
     X(cuMemcpy)                                                                                    \
-    X(cuMemcpy3DAsync) \
+    X(cuMemcpy3DAsync)                                                                             \
     X(cuMemcpyAsync)                                                                               \
     X(cuMemcpyDtoH)                                                                                \
     X(cuMemsetD32Async)                                                                            \
@@ -79,9 +79,9 @@
     X(cuPointerGetAttributes)                                                                      \
     X(cuStreamCreate)                                                                              \
     X(cuStreamEndCapture)                                                                          \
-    X(cuStreamQuery) \
-    X(cuStreamSynchronize) \
-    X(cuStreamWriteValue32)                                                                         \
+    X(cuStreamQuery)                                                                               \
+    X(cuStreamSynchronize)                                                                         \
+    X(cuStreamWriteValue32)                                                                        \
     X(cuThreadExchangeStreamCaptureMode)
 
 struct driver {

@@ -2,6 +2,7 @@ fake_driver = shared_library(
   'cuda',
   'fake/driver.c',
   'fake/kernels.c',
+  'fake/streams.c',
   'fake/stubs.c',
   soversion: '1',
   include_directories: root,
@@ -13,6 +14,8 @@ shared_library(get_option('b_sanitize') == 'thread' ? 'unwind' : 'unused-unwind'
 shared_library('mount', 'fake/mount.c', override_options: ['b_sanitize=none'])
 
 executable('program', 'fake/program.c', link_with: fake_driver, dependencies: system)
+
+executable('memory', 'fake/memory.c', link_with: fake_driver, include_directories: root, dependencies: system)
 
 executable('shapes', 'fake/shapes.c', link_with: fake_driver, dependencies: system)
 

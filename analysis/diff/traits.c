@@ -148,7 +148,7 @@ static uint64_t hash_data(const struct visit *visit, const struct payload *paylo
         !trace_has_digest(traits->other, payload->digest))
         return pointerless;
     return payload_is_compared(payload->role) ? payload->digest.low
-                                             : digest_upload(visit, payload).low;
+                                              : digest_upload(visit, payload).low;
 }
 
 static void visit_payloads(const struct visit *visit)
@@ -167,9 +167,9 @@ static void visit_payloads(const struct visit *visit)
         // Timing decides whether these are made.
         if (payload_is_pair(payload->role) || payload->role == PAYLOAD_FLAG)
             continue;
-        enum aspect aspect = payload->role >= PAYLOAD_IMAGE      ? ASPECT_CODE
+        enum aspect aspect = payload->role >= PAYLOAD_IMAGE       ? ASPECT_CODE
                              : payload_is_compared(payload->role) ? ASPECT_READBACK
-                                                                 : ASPECT_UPLOAD;
+                                                                  : ASPECT_UPLOAD;
         uint64_t hash = aspect == ASPECT_CODE ? payload->digest.low : hash_data(visit, payload);
         report(visit, (struct trait){aspect, {.hash = hash}, .payload = payload});
     }

@@ -199,7 +199,7 @@ static void need_uploaded_pointers(struct needs *needs)
     payload_list payloads = trace_payloads(needs->slicer->trace, needs->call.id);
     EACH (payload, &payloads) {
         if (payload->role == PAYLOAD_UPLOAD || payload->role == PAYLOAD_MAPPED ||
- payload->role == PAYLOAD_WRITTEN || payload_is_pair(payload->role))
+            payload->role == PAYLOAD_WRITTEN || payload_is_pair(payload->role))
             need_table(needs, payload);
     }
     free(payloads.items);

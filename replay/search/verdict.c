@@ -166,5 +166,5 @@ id_list replay_readback_writers(struct trace *trace, const struct readbacks *rea
             PUSH(&writers, work.id);
     }
     free(awaited.items);
-    return writers;
+    return writers.count ? writers : accesses_find_writers(trace, &call, address, 1, WRITERS_NAMED);
 }

@@ -4,8 +4,8 @@
 
 #include "replay/worker/actions.h"
 #include "replay/worker/feed.h"
-#include "replay/worker/issue.h"
 #include "replay/worker/host_memory.h"
+#include "replay/worker/issue.h"
 #include "replay/worker/observer.h"
 #include "replay/worker/turns.h"
 

@@ -209,8 +209,7 @@ static void find_result(struct worker *worker, const struct action *action)
 {
     struct region region = host_memory_locate(worker, action);
     if (worker->takes_results)
-        PUSH(&worker->results,
-             (struct found_result){action->payload, host_memory_digest(&region)});
+        PUSH(&worker->results, (struct found_result){action->payload, host_memory_digest(&region)});
 }
 
 void host_memory_run(struct worker *worker, const struct step *step, const struct action *action)

@@ -41,10 +41,10 @@ struct worker {
     // host_memory.c
     VECTOR(struct delivery *) offers; // to the host nodes of the current launch
     struct map marks;                 // a call to an event just after it
-    bool takes_results; // an observer empties the list below
+    bool takes_results;               // an observer empties the list below
     VECTOR(struct found_result) results;
-    int64_t overwritten;                 // payloads that replaced bytes of the GPU's with others
-    bool data_missing;                // so readbacks prove nothing
+    int64_t overwritten; // payloads that replaced bytes of the GPU's with others
+    bool data_missing;   // so readbacks prove nothing
 
     // runtime.c
     void *runtime;

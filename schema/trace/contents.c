@@ -3,7 +3,9 @@
 const char *payload_role_name(enum payload_role role)
 {
     static const char *const names[PAYLOAD_ROLES] = {
-        "upload", "readback", "mapped", "mapped after", "at call", "written", "flag", "changed", "changed in stream", "rewritten", "result", "image", "wrapped", "prelinked",
+        "upload",  "readback", "mapped",  "mapped after",      "at call",
+        "written", "flag",     "changed", "changed in stream", "rewritten",
+        "result",  "image",    "wrapped", "prelinked",
     };
     return names[role];
 }

@@ -112,9 +112,9 @@ enum payload_role {
     PAYLOAD_CHANGED_IN_STREAM, // the same by the time that the call's stream got there
     PAYLOAD_REWRITTEN,         // pages that the host wrote, and perhaps the GPU too
     PAYLOAD_RESULT,            // what earlier work had written there; a hash alone
-    PAYLOAD_IMAGE,   // a cubin, a fatbin or PTX
-    PAYLOAD_WRAPPED, // a fatbin that was passed inside the compiler's wrapper
-    PAYLOAD_PRELINKED, // a further fatbin that the wrapper lists
+    PAYLOAD_IMAGE,             // a cubin, a fatbin or PTX
+    PAYLOAD_WRAPPED,           // a fatbin that was passed inside the compiler's wrapper
+    PAYLOAD_PRELINKED,         // a further fatbin that the wrapper lists
     PAYLOAD_ROLES,
 };
 

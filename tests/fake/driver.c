@@ -7,6 +7,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "tests/fake/streams.h"
+
 static CUpti_CallbackFunc listener;
 
 static int setting(const char *name, int otherwise)
@@ -44,17 +46,21 @@ static CUresult report(CUpti_CallbackId id, CUpti_ApiCallbackSite site, const vo
     return result;
 }
 
-// For a program that plays the driver's part itself.
-void report_call(CUpti_CallbackId id, const void *parameters, CUresult result, CUcontext context);
+void report_site(CUpti_CallbackId id, CUpti_ApiCallbackSite site, const void *parameters,
+                 CUresult result, CUcontext context)
+{
+    CUpti_CallbackData data = {.callbackSite = site,
+                               .functionParams = parameters,
+                               .functionReturnValue = &result,
+                               .context = context};
+    if (listener)
+        listener(NULL, CUPTI_CB_DOMAIN_DRIVER_API, id, &data);
+}
 
 void report_call(CUpti_CallbackId id, const void *parameters, CUresult result, CUcontext context)
 {
-    CUpti_CallbackData data = {
-        .functionParams = parameters, .functionReturnValue = &result, .context = context};
-    for (int site = CUPTI_API_ENTER; listener && site <= CUPTI_API_EXIT; site++) {
-        data.callbackSite = site;
-        listener(NULL, CUPTI_CB_DOMAIN_DRIVER_API, id, &data);
-    }
+    report_site(id, CUPTI_API_ENTER, parameters, result, context);
+    report_site(id, CUPTI_API_EXIT, parameters, result, context);
 }
 
 #define ENTER(name, ...)                                                                           \
@@ -83,16 +89,6 @@ CUresult cuDeviceGetCount(int *count)
     ENTER(cuDeviceGetCount, count);
     *count = getenv("FAKE_GPU") != NULL;
     return LEAVE(CUDA_SUCCESS);
-}
-
-// Small numbers play device addresses. Everything else is pageable memory.
-CUresult cuPointerGetAttributes(unsigned numAttributes, CUpointer_attribute *attributes,
-                                void **data, CUdeviceptr ptr)
-{
-    (void)numAttributes;
-    (void)attributes;
-    *(unsigned *)data[0] = ptr < 4096 ? CU_MEMORYTYPE_DEVICE : 0;
-    return CUDA_SUCCESS;
 }
 
 // A copy to address 0 is rejected unread. One to address 1 reads its source, so that it can crash.

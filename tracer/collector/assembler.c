@@ -36,15 +36,15 @@ struct assembler {
     struct blocks blocks;
     struct timeline timeline;
     struct address_space space;
-    struct map stacks;           // a key to an id
+    struct map stacks; // a key to an id
     struct staged staged;
-    id_list tokens; // the call of each
+    id_list tokens;              // the call of each
     struct map parameter_counts; // by kernel, plus one
     struct text text;
 };
 
 struct assembler *assembler_create(struct recording *recording, int64_t pid,
- const struct pointers *pointers)
+                                   const struct pointers *pointers)
 {
     struct assembler *assembler = allocate(sizeof *assembler);
     assembler->recording = recording;
@@ -461,7 +461,8 @@ bool assembler_take(struct assembler *assembler, unsigned ring, enum record_type
     case RECORD_STAGED:
         return thread->depth && add_staged(assembler, thread, head);
     case RECORD_CHUNK:
-        PUSH(&thread->chunks, host_data_add_chunk(assembler->recording, ((const struct record_chunk *)head)->hash, tail));
+        PUSH(&thread->chunks, host_data_add_chunk(assembler->recording,
+                                                  ((const struct record_chunk *)head)->hash, tail));
         return true;
     case RECORD_PAYLOAD:
         return add_payload(assembler, thread, head);

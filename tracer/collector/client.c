@@ -136,7 +136,7 @@ uint64_t client_drain(struct client *client)
         if (record.size < sizeof record || record.size > LARGEST_RECORD ||
             padded > ring->head - ring->tail ||
             !take_record(client, index, record.type,
-                (struct bytes){(const char *)(shared + 1), record.size - sizeof record}))
+                         (struct bytes){(const char *)(shared + 1), record.size - sizeof record}))
             give_up(
                 client,
                 "a process overwrote the tracer's memory, so its later calls were not recorded");

@@ -66,9 +66,10 @@ static void send_file(struct traced_thread *thread, const char *path)
     close(file);
     if (bytes == MAP_FAILED)
         return;
-    payload_send(thread, &(struct host_range){PAYLOAD_IMAGE,
-                                                  region_of((uintptr_t)bytes, status.st_size),
-                                                  .careful = true}, 0);
+    payload_send(thread,
+                 &(struct host_range){PAYLOAD_IMAGE, region_of((uintptr_t)bytes, status.st_size),
+                                      .careful = true},
+                 0);
     munmap(bytes, status.st_size);
 }
 

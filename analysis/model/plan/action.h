@@ -18,7 +18,7 @@ enum action_kind {
     ACTION_SET_CONTEXT, // make `handle` current
     ACTION_SYNCHRONIZE, // the current context. Only a fault counts as a failure
     ACTION_WAIT_FOR_STREAM,
-    ACTION_END_CAPTURE,        // of the stream `handle`, which the program never ended
+    ACTION_END_CAPTURE,   // of the stream `handle`, which the program never ended
     ACTION_MARK,          // note when the stream `handle` has come past the call `marked`
     ACTION_WAIT_FOR_MARK, // wait for that
 

@@ -68,7 +68,7 @@ void plan_issue(struct plan *plan, struct step *step)
     step->context = contexts_current(plan);
     step->plain_launch = api->kind == KIND_LAUNCH && api->domain == DOMAIN_DRIVER &&
                          !step->edited && !step->payloads.count && !met_fault &&
- !host_memory_is_awaited(plan, step);
+                         !host_memory_is_awaited(plan, step);
     if (step->plain_launch) {
         ADD_ACTION(&step->actions, ACTION_ISSUE);
         return;

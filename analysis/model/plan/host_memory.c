@@ -156,8 +156,7 @@ static void clear_unrecorded(struct plan *plan, struct step *step,
         bool pageable;
         struct action write = locate(plan, payload, &pageable);
         if (payload->role != PAYLOAD_READBACK && payload->role < PAYLOAD_WRITTEN &&
-            payload->address == source->region.address &&
-            write.timing != TIMING_NEVER)
+            payload->address == source->region.address && write.timing != TIMING_NEVER)
             recorded += region_span(&write.region);
     }
     if (source->space == SPACE_HOST && recorded < span)
@@ -243,7 +242,7 @@ void host_memory_issue(struct plan *plan, struct step *step)
     }
     EACH (payload, &step->payloads) {
         if (payload->role != PAYLOAD_READBACK && payload->role != PAYLOAD_FLAG &&
- payload->role < PAYLOAD_IMAGE)
+            payload->role < PAYLOAD_IMAGE)
             add_write(plan, step, payload);
     }
 }

@@ -1,7 +1,7 @@
 // Compares what the GPU wrote to host memory with the recording's hashes.
 //
-// It reports each differing readback that is earlier than all before, with its `call`, `address` and `digest`,
-// and at the end how many were `equal`, `different` and `unchecked`.
+// It reports each differing readback that is earlier than all before, with its `call`, `address`
+// and `digest`, and at the end how many were `equal`, `different` and `unchecked`.
 #include <stdatomic.h>
 #include <string.h>
 

@@ -106,9 +106,10 @@ static uint64_t element_size(struct batch *batch, const CUmemcpy3DOperand *other
 static struct transfer_side side_of(const CUmemcpy3DOperand *operand, CUextent3D extent,
                                     uint64_t element)
 {
-    struct transfer_side side = {
-        .space = SPACE_ANY,
-        .region = {.width = element * extent.width, .height = extent.height, .depth = extent.depth}};
+    struct transfer_side side = {.space = SPACE_ANY,
+                                 .region = {.width = element * extent.width,
+                                            .height = extent.height,
+                                            .depth = extent.depth}};
     if (operand->type == CU_MEMCPY_OPERAND_TYPE_POINTER) {
         side.region.address = operand->op.ptr.ptr;
         side.region.pitch = element * larger(operand->op.ptr.rowLength, extent.width);

@@ -60,7 +60,8 @@ static void send_bytes(struct look *look, enum payload_role role, uint64_t addre
     look->sent++;
 }
 
-// Pages that cannot be read, such as guard pages, count as unchanged. Returns false if there is one.
+// Pages that cannot be read, such as guard pages, count as unchanged. Returns false if there is
+// one.
 static bool read_into(char *bytes, const struct copy *copy, struct extent range)
 {
     bool is_whole = true;
@@ -210,14 +211,10 @@ static void take_page(struct changes *changes, struct extent page, enum treatmen
 void changes_take(struct changes *changes, enum treatment treatment)
 {
     static const enum payload_role roles[] = {
-        [AS_WRITTEN] = PAYLOAD_WRITTEN,
-        [AS_WRITTEN_BY_NODES] = PAYLOAD_MAPPED_AFTER,
-        [AS_CHANGED] = PAYLOAD_CHANGED,
-        [AS_CHANGED_IN_STREAM] = PAYLOAD_CHANGED_IN_STREAM,
-        [AS_REWRITTEN] = PAYLOAD_REWRITTEN,
-        [AS_CHANGED_OR_RESULT] = PAYLOAD_RESULT,
-        [AS_RESULT] = PAYLOAD_RESULT,
-        [AS_LATER_RESULT] = PAYLOAD_ROLES,
+        [AS_WRITTEN] = PAYLOAD_WRITTEN,     [AS_WRITTEN_BY_NODES] = PAYLOAD_MAPPED_AFTER,
+        [AS_CHANGED] = PAYLOAD_CHANGED,     [AS_CHANGED_IN_STREAM] = PAYLOAD_CHANGED_IN_STREAM,
+        [AS_REWRITTEN] = PAYLOAD_REWRITTEN, [AS_CHANGED_OR_RESULT] = PAYLOAD_RESULT,
+        [AS_RESULT] = PAYLOAD_RESULT,       [AS_LATER_RESULT] = PAYLOAD_ROLES,
         [AS_KNOWN] = PAYLOAD_ROLES,
     };
     if (roles[treatment] != changes->role)

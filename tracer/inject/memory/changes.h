@@ -30,12 +30,14 @@ struct look {
     struct traced_thread *thread;
     enum moment moment;
     enum activity activity;
-    const uint64_t *tokens;  // of the calls that get the changes, each of them all; or none
+    bool may_have_lost_pages; // to the GPU, after the host wrote them
+    const uint64_t *tokens; // of the calls that get the changes, each of them all; or none
     size_t token_count;
     const struct extent *targets; // of copies, which are left out
     size_t target_count;
 
-    // It is shown each word that may be a pointer, and says whether a replay may have another there.
+    // It is shown each word that may be a pointer, and says whether a replay may have another
+    // there.
     bool (*note_pointer)(uint64_t word, void *data);
     void *data;
 

@@ -33,9 +33,8 @@ static bool add_gate(struct traced_thread *thread, uint64_t address, uint64_t si
                           "a value in host memory that a stream waits for is not recorded, so a "
                           "replay may wait for ever");
     else
-        gates[count++] =
-            (struct gate){address, size, marks_token(thread), streams_identity(thread, stream),
-                          .is_sent = false};
+        gates[count++] = (struct gate){address, size, marks_token(thread),
+                                       streams_identity(thread, stream), .is_sent = false};
     pthread_mutex_unlock(&lock);
     return !captured;
 }
@@ -43,7 +42,8 @@ static bool add_gate(struct traced_thread *thread, uint64_t address, uint64_t si
 static bool note_operation(struct traced_thread *thread, CUstreamBatchMemOpType type,
                            uint64_t address, uint64_t stream, bool captured)
 {
-    bool is_wide = type == CU_STREAM_MEM_OP_WAIT_VALUE_64 || type == CU_STREAM_MEM_OP_WRITE_VALUE_64;
+    bool is_wide =
+        type == CU_STREAM_MEM_OP_WAIT_VALUE_64 || type == CU_STREAM_MEM_OP_WRITE_VALUE_64;
     uint64_t size = is_wide ? sizeof(uint64_t) : sizeof(uint32_t);
     if (type == CU_STREAM_MEM_OP_WAIT_VALUE_32 || type == CU_STREAM_MEM_OP_WAIT_VALUE_64)
         return add_gate(thread, address, size, stream, captured);

@@ -42,8 +42,8 @@ void host_calls_add(struct traced_thread *thread, uint64_t stream, enum host_tas
 {
     struct host_call *call = malloc(sizeof *call + count * sizeof *ranges);
     if (call) {
-        *call = (struct host_call){marks_token(thread), streams_identity(thread, stream), task,
-                                   count};
+        *call =
+            (struct host_call){marks_token(thread), streams_identity(thread, stream), task, count};
         for (size_t i = 0; i < count; i++)
             call->ranges[i] = ranges[i];
     }

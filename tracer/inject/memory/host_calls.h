@@ -5,9 +5,9 @@
 #include "tracer/inject/payloads.h"
 
 enum host_task {
-    READ_RANGES,     // and nothing else
-    ENTER_CALLBACK,  // it also tells from when on the program may have relied on the callback
-    LEAVE_CALLBACK,  // or a wait for a value
+    READ_RANGES,    // and nothing else
+    ENTER_CALLBACK, // it also tells from when on the program may have relied on the callback
+    LEAVE_CALLBACK, // or a wait for a value
     LEAVE_HOST_NODES,
 };
 

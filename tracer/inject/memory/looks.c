@@ -5,8 +5,7 @@
 #include "tracer/inject/memory/marks.h"
 #include "tracer/inject/memory/uses.h"
 
-// Reading managed memory under a kernel takes its pages away, so a short kernel is let finish.
-#define GRACE (10 * MILLISECOND)
+#define LONGEST_HOLD (100 * MILLISECOND)
 enum { MOST_TARGETS = 2048, MOST_CARRIERS = 8 };
 
 static atomic_bool has_news; // some shadowed allocation has a write that is not settled
@@ -35,6 +34,7 @@ static struct look begin_look(struct traced_thread *thread, struct allocation *a
     return (struct look){.thread = thread,
                          .moment = moment,
                          .activity = uses_update(allocation),
+                         .may_have_lost_pages = allocation->overlapped,
                          .targets = targets,
                          .note_pointer = note_pointer,
                          .data = allocation};
@@ -46,6 +46,10 @@ static void look_at(struct allocation *allocation, struct look *look)
         if (allocation->shadows[i])
             shadow_look(allocation->shadows[i], look);
     }
+    bool is_idle = look->moment <= AFTER_WAIT;
+    EACH_USE (use, allocation)
+        is_idle &= use->finished;
+    allocation->overlapped &= !is_idle;
 }
 
 static void add_target(struct look *look, struct touch touch)
@@ -64,7 +68,8 @@ static void make_shadows(struct allocation *allocation, struct touch touch, stru
     if (!allocation->shadows)
         allocation->shadows =
             (struct shadow **)calloc(allocation_part_count(allocation), sizeof(struct shadow *));
-    size_t last = (smaller(sum(touch.address, reach), range.end) - 1 - range.start) / LARGEST_SHADOW;
+    size_t last =
+        (smaller(sum(touch.address, reach), range.end) - 1 - range.start) / LARGEST_SHADOW;
     for (size_t i = (touch.address - range.start) / LARGEST_SHADOW; i <= last; i++) {
         if (allocation->shadows && allocation->shadows[i])
             continue;
@@ -85,33 +90,6 @@ static void make_shadows(struct allocation *allocation, struct touch touch, stru
                               "a kernel reads pinned or managed memory larger than 256 MiB; only "
                               "the 64 MiB or more after each pointer are recorded");
     }
-}
-
-static uint64_t latest_on_managed(const struct touches *touches, uint64_t stream)
-{
-    uint64_t latest = 0;
-    for (size_t i = 0; i < touches->count; i++) {
-        const struct allocation *allocation = mapped_find(touches->items[i].address);
-        if (!allocation || allocation->source != FROM_MANAGED)
-            continue;
-        EACH_USE (use, allocation)
-            latest = use->stream == stream && use->touch.writes ? larger(latest, use->token) : latest;
-    }
-    return latest;
-}
-
-void looks_hold(const struct touches *touches, uint64_t stream)
-{
-    // Behind work that has outlasted one grace, others would be in vain.
-    static uint64_t outlasted;
-    mapped_lock();
-    uint64_t latest = latest_on_managed(touches, stream);
-    if (!latest || marks_passed(latest) || (outlasted && !marks_passed(outlasted)))
-        return;
-    mapped_unlock();
-    marks_await(latest, GRACE);
-    mapped_lock();
-    outlasted = latest;
 }
 
 static bool is_owed_data(const struct allocation *allocation, uint64_t stream)
@@ -169,6 +147,36 @@ bool looks_before_work(struct traced_thread *thread, struct touches *touches, ui
         add_use(thread, touches->items[i], stream);
     mapped_unlock();
     return reads_results;
+}
+
+// Returns whether any lies in managed memory.
+static bool note_overlap(const struct touches *touches, bool overlaps)
+{
+    bool found = false;
+    mapped_lock();
+    for (size_t i = 0; i < touches->count; i++) {
+        struct allocation *allocation = mapped_find(touches->items[i].address);
+        if (allocation && allocation->source == FROM_MANAGED) {
+            allocation->overlapped |= overlaps;
+            found = true;
+        }
+    }
+    mapped_unlock();
+    return found;
+}
+
+void looks_let_finish(const struct touches *touches, uint64_t token)
+{
+    // Behind work that has outlasted one wait, others would be in vain.
+    static atomic_uint_least64_t outlasted;
+    if (!note_overlap(touches, false))
+        return;
+    if (!outlasted || marks_passed(outlasted))
+        marks_await(token, LONGEST_HOLD);
+    if (marks_passed(token))
+        return;
+    outlasted = token;
+    note_overlap(touches, true);
 }
 
 void looks_note_write(struct traced_thread *thread, struct touch touch, uint64_t stream)

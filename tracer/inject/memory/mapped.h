@@ -49,6 +49,7 @@ struct allocation {
     size_t use_count, use_capacity;
     uint64_t *links; // pointers that it holds to others
     size_t link_count;
+    bool overlapped; // the host has run beside work on it since the last look
     uint64_t visited; // by the call with this token
 };
 

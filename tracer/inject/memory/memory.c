@@ -72,10 +72,9 @@ void memory_prepare(struct traced_thread *thread, struct open_call *call, const 
     find_touches(thread, call, parameters);
     if (!touches.count)
         return;
-    uint64_t stream = streams_of_call(api, parameters);
-    call->has_touches = !streams_is_capturing(stream, &(uint64_t){0});
+    call->has_touches = !streams_is_capturing(streams_of_call(api, parameters), &(uint64_t){0});
     if (call->has_touches)
-        looks_hold(&touches, streams_identity(thread, stream));
+        mapped_lock();
 }
 
 static struct extent freed_by(const struct api *api, const void *parameters)
@@ -139,8 +138,7 @@ static bool after_transfer(struct traced_thread *thread, struct open_call *call,
     enum residence target = ON_DEVICE;
     // A replay's own results would be overwritten with those of the recording.
     if (api->kind == KIND_COPY && !call->copies_results)
-        copies_record_side(thread, PAYLOAD_UPLOAD, &transfer.src, &transfer.dst, stream,
-                                    timing);
+        copies_record_side(thread, PAYLOAD_UPLOAD, &transfer.src, &transfer.dst, stream, timing);
     if (api->kind == KIND_COPY)
         target = copies_record_side(thread, PAYLOAD_READBACK, &transfer.dst, &transfer.src, stream,
                                     timing);
@@ -202,6 +200,8 @@ void memory_after(struct traced_thread *thread, struct open_call *call, const vo
     // The payloads of a load are its images.
     if (api->class == CLASS_REPLAYED && api->kind != KIND_LOAD)
         gates_poll(thread);
+    if (call->has_touches && call->token)
+        looks_let_finish(&touches, call->token);
     if (has_waited)
         looks_after_wait(thread, api_ordered_by_exit(api) ? UINT64_MAX : call->latest_token);
 }
@@ -241,8 +241,9 @@ void memory_note_allocation(struct traced_thread *thread, const struct api *api,
                   : kind == OBJECT_PINNED ? FROM_DRIVER
                                           : FROM_PROGRAM,
         .is_global = api->flags & API_OWNED,
-        .is_io = api->memory == OBJECT_REGISTERED &&
-                 ((const cuMemHostRegister_v2_params *)parameters)->Flags & CU_MEMHOSTREGISTER_IOMEMORY,
+        .is_io =
+            api->memory == OBJECT_REGISTERED &&
+            ((const cuMemHostRegister_v2_params *)parameters)->Flags & CU_MEMHOSTREGISTER_IOMEMORY,
         .may_move = api->memory != OBJECT_PINNED && api->memory != OBJECT_MAPPING,
     });
 }

@@ -127,7 +127,8 @@ static bool is_hot(const struct shadow *shadow, uint64_t page)
 
 static enum treatment for_gpu_page(const struct look *look)
 {
-    return look->activity != RUNNING && look->moment != BEFORE_CALLBACK ? AS_RESULT : AS_LATER_RESULT;
+    return look->activity != RUNNING && look->moment != BEFORE_CALLBACK ? AS_RESULT
+                                                                        : AS_LATER_RESULT;
 }
 
 static enum treatment for_host_page(const struct shadow *shadow, const struct look *look,
@@ -144,8 +145,7 @@ static enum treatment for_host_page(const struct shadow *shadow, const struct lo
         return AS_WRITTEN;
     if (shadow->link)
         return AS_REWRITTEN;
-    return look->moment == AFTER_WAIT ? AS_CHANGED_OR_RESULT
-                                                                   : AS_CHANGED;
+    return look->moment == AFTER_WAIT ? AS_CHANGED_OR_RESULT : AS_CHANGED;
 }
 
 // `host` gets the pages that the host may have written, and `wanted` those to read.
@@ -157,7 +157,7 @@ static void choose_pages(struct shadow *shadow, const struct look *look, uint64_
         memcpy(host, shadow->written, size);
     else
         memset(host, 0xff, size);
-    if (shadow->source == FROM_MANAGED)
+    if (shadow->source == FROM_MANAGED && !look->may_have_lost_pages)
         pages_clear_absent(shadow->copy.range.start, shadow->copy.range.end, host);
     memcpy(wanted, host, size);
     bool reads_results = look->moment == AFTER_WAIT || look->moment == BEFORE_CALLBACK;

@@ -131,13 +131,13 @@ bool staging_add(struct traced_thread *thread, const struct host_range *range,
 {
     const struct region *region = &range->region;
     bool keeps_start = may_read && range->role == PAYLOAD_UPLOAD;
-    struct record_staged record = {
-        .token = marks_token(thread),
-        .address = region->address,
-        .size = region_bytes(region),
-        .at_call_size = keeps_start ? smaller(region->width, LARGEST_AT_CALL) : 0,
-        .role = range->role,
-        .stored = payloads_are_stored(range->role)};
+    struct record_staged record = {.token = marks_token(thread),
+                                   .address = region->address,
+                                   .size = region_bytes(region),
+                                   .at_call_size =
+                                       keeps_start ? smaller(region->width, LARGEST_AT_CALL) : 0,
+                                   .role = range->role,
+                                   .stored = payloads_are_stored(range->role)};
     struct segment *segment = reserve(thread, &record);
     if (!segment)
         return false;
