@@ -131,6 +131,8 @@ static void add_volume(struct batch *batch, const CUDA_MEMCPY3D_BATCH_OP *copy)
     if (!from_pointer && copy->dst.type != CU_MEMCPY_OPERAND_TYPE_POINTER)
         return;
     uint64_t element = element_size(batch, from_pointer ? &copy->dst : &copy->src);
+    if (!element)
+        return;
     add_copy(batch, side_of(&copy->src, copy->extent, element),
              side_of(&copy->dst, copy->extent, element), copy->srcAccessOrder);
 }

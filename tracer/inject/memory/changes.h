@@ -31,7 +31,7 @@ struct look {
     enum moment moment;
     enum activity activity;
     bool may_have_lost_pages; // to the GPU, after the host wrote them
-    const uint64_t *tokens; // of the calls that get the changes, each of them all; or none
+    const uint64_t *tokens;   // of the calls that get the changes, each of them all; or none
     size_t token_count;
     const struct extent *targets; // of copies, which are left out
     size_t target_count;

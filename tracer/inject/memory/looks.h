@@ -4,13 +4,9 @@
 #include "tracer/inject/memory/mapped.h"
 
 // The caller takes the lock before the call's entry is sent, so that changes go to the first call
-// that can need them, and this releases it. It adds the memory that stored pointers lead to. Returns whether the GPU may have written a
-// shadowed range that the work only reads.
+// that can need them, and this releases it. It adds the memory that stored pointers lead to.
+// Returns whether the GPU may have written a shadowed range that the work only reads.
 bool looks_before_work(struct traced_thread *thread, struct touches *touches, uint64_t stream);
-
-// A managed page that the GPU takes just after the host wrote it shows no sign of that write. So the
-// thread waits a short while for work on managed memory.
-void looks_let_finish(const struct touches *touches, uint64_t token);
 
 // For a write that is known only once it has been queued.
 void looks_note_write(struct traced_thread *thread, struct touch touch, uint64_t stream);

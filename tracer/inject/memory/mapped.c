@@ -23,8 +23,7 @@ void mapped_unlock(void)
     pthread_rwlock_unlock(&lock);
 }
 
-// The position of the first allocation that ends after an address.
-static size_t search(uint64_t address)
+size_t mapped_position(uint64_t address)
 {
     size_t low = 0;
     for (size_t high = count; low < high;) {
@@ -39,7 +38,7 @@ static size_t search(uint64_t address)
 
 struct allocation *mapped_find(uint64_t address)
 {
-    size_t position = search(address);
+    size_t position = mapped_position(address);
     return position < count && allocations[position].range.start <= address &&
                    !allocations[position].is_leaving
                ? &allocations[position]
@@ -96,7 +95,7 @@ void mapped_add(const struct allocation *allocation)
     const struct allocation *known = mapped_find(range.start);
     bool is_known =
         known && allocation->is_global && known->is_global && known->range.end == range.end;
-    size_t position = search(range.start);
+    size_t position = mapped_position(range.start);
     while (!is_known && position < count && allocations[position].range.start < range.end)
         remove_at(position);
     if (!is_known && range.start < range.end && make_room()) {
@@ -117,7 +116,7 @@ static bool starts_in(size_t position, struct extent range)
 void mapped_begin_free(struct extent range)
 {
     mapped_lock();
-    for (size_t position = search(range.start); starts_in(position, range); position++)
+    for (size_t position = mapped_position(range.start); starts_in(position, range); position++)
         allocations[position].is_leaving = true;
     mapped_unlock();
 }
@@ -125,7 +124,7 @@ void mapped_begin_free(struct extent range)
 void mapped_end_free(struct extent range, bool freed)
 {
     mapped_lock();
-    for (size_t position = search(range.start); starts_in(position, range);) {
+    for (size_t position = mapped_position(range.start); starts_in(position, range);) {
         if (freed && allocations[position].is_leaving)
             remove_at(position);
         else
@@ -181,7 +180,8 @@ void mapped_add_touch(struct traced_thread *thread, struct touches *touches, str
         return;
     // The host reads and changes what goes into managed memory, with no further call.
     touch.needs_shadow |= touch.writes && allocation.source == FROM_MANAGED;
-    if (touch.writes || touch.needs_shadow || allocation.shadows)
+    if (touch.writes || touch.needs_shadow || allocation.shadows ||
+        allocation.source == FROM_MANAGED)
         touches_add(thread, touches, touch);
 }
 

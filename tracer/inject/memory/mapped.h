@@ -49,7 +49,8 @@ struct allocation {
     size_t use_count, use_capacity;
     uint64_t *links; // pointers that it holds to others
     size_t link_count;
-    bool overlapped; // the host has run beside work on it since the last look
+    bool overlapped;  // the GPU may have taken pages that the host wrote since the last look
+    bool has_news;    // for the wait that is under way
     uint64_t visited; // by the call with this token
 };
 
@@ -58,7 +59,8 @@ void mapped_unlock(void);
 
 // These need the lock.
 struct allocation *mapped_find(uint64_t address);
-struct allocation *mapped_next(size_t *position); // from position 0, until it returns NULL
+size_t mapped_position(uint64_t address);         // of the first allocation that ends after it
+struct allocation *mapped_next(size_t *position); // in order, until it returns NULL
 size_t allocation_part_count(const struct allocation *allocation);
 
 // These take the lock themselves.

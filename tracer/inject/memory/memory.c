@@ -11,6 +11,7 @@
 #include "tracer/inject/memory/graphs.h"
 #include "tracer/inject/memory/host_calls.h"
 #include "tracer/inject/memory/looks.h"
+#include "tracer/inject/memory/managed.h"
 #include "tracer/inject/memory/marks.h"
 #include "tracer/inject/memory/streams.h"
 #include "tracer/inject/peek.h"
@@ -53,10 +54,7 @@ static void find_touches(struct traced_thread *thread, const struct open_call *c
     } else if (api->kind == KIND_GRAPH_LAUNCH) {
         graphs_find_touches(role_of(api, ROLE_EXECUTABLE, parameters), &touches);
     } else if (api->effect == EFFECT_MOVE_PAGES) {
-        // Once its pages are on the GPU, nothing shows that the host wrote them.
-        mapped_add_touch(thread, &touches,
-                         (struct touch){role_of(api, ROLE_ADDRESS, parameters),
-                                        role_of(api, ROLE_SIZE, parameters), .writes = false});
+        managed_find_prefetched(thread, api, parameters, &touches);
     } else if (describe(&transfer, api, parameters)) {
         add_side(thread, &transfer.src, false);
         add_side(thread, &transfer.dst, true);
@@ -201,7 +199,7 @@ void memory_after(struct traced_thread *thread, struct open_call *call, const vo
     if (api->class == CLASS_REPLAYED && api->kind != KIND_LOAD)
         gates_poll(thread);
     if (call->has_touches && call->token)
-        looks_let_finish(&touches, call->token);
+        managed_let_finish(&touches, call->token);
     if (has_waited)
         looks_after_wait(thread, api_ordered_by_exit(api) ? UINT64_MAX : call->latest_token);
 }

@@ -116,6 +116,14 @@ void shadow_free(struct shadow *shadow)
     free(shadow);
 }
 
+void shadow_note_present(struct shadow *shadow)
+{
+    if (shadow->source != FROM_MANAGED)
+        return;
+    memset(shadow->written, 0xff, bitmap_size(shadow->page_count));
+    pages_clear_absent(shadow->copy.range.start, shadow->copy.range.end, shadow->written);
+}
+
 static bool is_hot(const struct shadow *shadow, uint64_t page)
 {
     for (size_t i = 0; i < smaller(shadow->hot_count, HOT_PAGES); i++) {
@@ -153,12 +161,10 @@ static void choose_pages(struct shadow *shadow, const struct look *look, uint64_
                          uint64_t *wanted, bool *is_whole)
 {
     size_t size = bitmap_size(shadow->page_count);
-    if (shadow->link)
+    if (shadow->link || (shadow->source == FROM_MANAGED && !look->may_have_lost_pages))
         memcpy(host, shadow->written, size);
     else
         memset(host, 0xff, size);
-    if (shadow->source == FROM_MANAGED && !look->may_have_lost_pages)
-        pages_clear_absent(shadow->copy.range.start, shadow->copy.range.end, host);
     memcpy(wanted, host, size);
     bool reads_results = look->moment == AFTER_WAIT || look->moment == BEFORE_CALLBACK;
     uint64_t cost = shadow->copy.range.end - shadow->copy.range.start;

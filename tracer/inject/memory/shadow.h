@@ -15,6 +15,8 @@ enum memory_source { FROM_DRIVER, FROM_PROGRAM, FROM_MANAGED };
 struct shadow *shadow_create(struct extent range, enum memory_source source, struct look *look);
 void shadow_free(struct shadow *shadow);
 
+// A look at managed memory needs this first. Pages that the host holds now count as written by it.
+void shadow_note_present(struct shadow *shadow);
 void shadow_look(struct shadow *shadow, struct look *look);
 
 // Takes in what a finished copy or memset wrote.
