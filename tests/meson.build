@@ -17,7 +17,7 @@ executable('program', 'fake/program.c', link_with: fake_driver, dependencies: sy
 
 executable('memory', 'fake/memory.c', link_with: fake_driver, include_directories: root, dependencies: system)
 
-executable('shapes', 'fake/shapes.c', link_with: fake_driver, dependencies: system)
+executable('shapes', 'fake/shapes.c', link_with: fake_driver, include_directories: root, dependencies: system)
 
 torch_allocator = shared_library('c10_cuda', 'fake/torch/allocator.c', link_with: fake_driver)
 torch_tensors = shared_library('torch_cpu', 'fake/torch/tensors.c', link_with: torch_allocator)

@@ -32,17 +32,36 @@ bool contents_settle(struct worker *worker, const struct step *step, int64_t cal
     return !worker->faulted;
 }
 
+// A copy's source, and what a graph's host nodes write, are part of the call's own work.
+static bool comes_before(const struct step *step, const struct payload *payload)
+{
+    return payload_is_change(payload->role) ||
+           (payload->role == PAYLOAD_MAPPED && step->call.api->kind != KIND_COPY);
+}
+
+bool step_follows_host(const struct step *step)
+{
+    EACH (payload, &step->payloads) {
+        if (comes_before(step, payload))
+            return true;
+    }
+    return false;
+}
+
 void contents_write_host(struct worker *worker, struct step *step)
 {
+    if (!step_follows_host(step))
+        return;
     plan_issue(worker->plan, step);
     EACH (action, &step->actions) {
-        if ((action->kind == ACTION_WRITE && action->timing != TIMING_IN_HOST_NODES) ||
-            action->kind == ACTION_USE_PAGEABLE || action->kind == ACTION_COMPARE)
+        bool has_payload = action->kind == ACTION_WRITE || action->kind == ACTION_COMPARE;
+        if (has_payload ? comes_before(step, &action->payload)
+                        : action->kind == ACTION_USE_PAGEABLE)
             host_memory_run(worker, step, action);
     }
     size_t kept = 0;
     EACH (payload, &step->payloads) {
-        if (payload->role == PAYLOAD_READBACK || payload->role == PAYLOAD_MAPPED_AFTER)
+        if (!comes_before(step, payload))
             step->payloads.items[kept++] = *payload;
     }
     step->payloads.count = kept;
@@ -63,7 +82,7 @@ bool contents_prepare(struct worker *worker, struct step *step)
 {
     if (!contents_settle(worker, step, step->outer.id - 1))
         return false;
-    if (step->call.api->kind != KIND_LAUNCH || !step->payloads.count)
+    if (!step_follows_host(step))
         return true;
     contents_write_host(worker, step);
     return contents_settle(worker, step, step->outer.id - 1);

@@ -15,7 +15,10 @@ cJSON *step_describe(const struct step *step);
 // Waits for the GPU. A fault is reported for that call, and gives false.
 bool contents_settle(struct worker *worker, const struct step *step, int64_t call);
 
-// Queues on the stream of a launch what the host wrote for it, ahead of the step itself.
+// Whether the host may have written pinned or managed memory before a step, which any call can say.
+bool step_follows_host(const struct step *step);
+
+// Makes those writes, or queues them on the step's stream, and takes them out of the step.
 void contents_write_host(struct worker *worker, struct step *step);
 
 // Writes at once what the host nodes of a graph's launch wrote. The step would still do so too.

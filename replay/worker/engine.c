@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "replay/worker/actions.h"
+#include "replay/worker/contents.h"
 #include "replay/worker/feed.h"
 #include "replay/worker/host_memory.h"
 #include "replay/worker/issue.h"
@@ -79,6 +80,8 @@ static void perform(void *context, struct step *step)
         }
         if (step->issued && !worker->faulted)
             issue(worker, step);
+        else if (!worker->faulted) // later calls rely on what the host wrote before this one
+            contents_write_host(worker, step);
         if (step->again)
             host_memory_drop_changes(step);
     } while (step->again && step->issued && !worker->faulted);

@@ -258,7 +258,7 @@ void host_memory_drop_changes(struct step *step)
 {
     size_t kept = 0;
     EACH (payload, &step->payloads) {
-        if (payload->role < PAYLOAD_WRITTEN)
+        if (!payload_is_change(payload->role))
             step->payloads.items[kept++] = *payload;
     }
     step->payloads.count = kept;

@@ -123,6 +123,12 @@ static inline bool payload_is_pair(enum payload_role role)
     return role >= PAYLOAD_CHANGED && role <= PAYLOAD_REWRITTEN;
 }
 
+// Of memory that the GPU reaches directly. Any call may carry these, and they come before it.
+static inline bool payload_is_change(enum payload_role role)
+{
+    return role >= PAYLOAD_WRITTEN && role <= PAYLOAD_RESULT;
+}
+
 static inline bool payload_is_compared(enum payload_role role)
 {
     return role == PAYLOAD_READBACK || role == PAYLOAD_RESULT;

@@ -31,12 +31,16 @@ payload_list trace_payloads(struct trace *trace, int64_t call)
     return read_payloads(trace, call, false);
 }
 
-bool trace_payload_at_call(struct trace *trace, int64_t call, struct payload *payload)
+bool trace_payload(struct trace *trace, int64_t call, enum payload_role role,
+                   struct payload *payload)
 {
-    payload_list payloads = read_payloads(trace, call, true);
-    *payload = payloads.count ? payloads.items[0] : (struct payload){0};
+    payload_list payloads = read_payloads(trace, call, role == PAYLOAD_AT_CALL);
+    size_t index = 0;
+    while (index < payloads.count && payloads.items[index].role != role)
+        index++;
+    *payload = index < payloads.count ? payloads.items[index] : (struct payload){0};
     free(payloads.items);
-    return payloads.count > 0;
+    return index < payloads.count;
 }
 
 int64_t trace_next_payload(struct trace *trace, int64_t after)

@@ -180,7 +180,10 @@ bool cursor_next_memory_change(struct cursor *cursor, struct memory_change *chan
 
 // All but the one of PAYLOAD_AT_CALL, which only timing makes, and which no replay uses.
 payload_list trace_payloads(struct trace *trace, int64_t call);
-bool trace_payload_at_call(struct trace *trace, int64_t call, struct payload *payload);
+
+// The first with that role.
+bool trace_payload(struct trace *trace, int64_t call, enum payload_role role,
+                   struct payload *payload);
 
 // The next call after `after` that has a payload, or 0.
 int64_t trace_next_payload(struct trace *trace, int64_t after);

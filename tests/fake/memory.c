@@ -1,5 +1,5 @@
-// Programs that use pinned and managed memory, on the fake driver: memory CASE KIND [SEED]. The kind
-// of memory is pinned, managed, or registered, whose writes cannot be tracked as it is shared.
+// Programs that use pinned and managed memory, on the fake driver: memory CASE KIND [SEED]. The
+// kind of memory is pinned, managed, or registered, whose writes cannot be tracked as it is shared.
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -38,7 +38,8 @@ static int *allocate(size_t size)
     else if (strcmp(kind, "pinned") == 0)
         CALL(cuMemHostAlloc, &start, size, 0);
     else
-        CALL(cuMemHostRegister_v2, start, size, strcmp(kind, "io") ? 0 : CU_MEMHOSTREGISTER_IOMEMORY);
+        CALL(cuMemHostRegister_v2, start, size,
+             strcmp(kind, "io") ? 0 : CU_MEMHOSTREGISTER_IOMEMORY);
     return start;
 }
 
@@ -111,6 +112,11 @@ static void fill(int *values, size_t count)
         values[i] = (int)choose(1 << 30) + 1;
 }
 
+static void *put(void *target, const char *text)
+{
+    return memcpy(target, text, strlen(text) + 1);
+}
+
 static void fill_row(void *row)
 {
     fill(row, ROW);
@@ -181,6 +187,84 @@ static void mixed(void)
     read_back(rows, (size_t)ROWS * ROW_BYTES);
 }
 
+// The host leaves a bad index, and the seed chooses the first call after that to touch its memory.
+static void bad_index(void)
+{
+    int *indices = allocate(2L * PAGE), *others = indices + PAGE / sizeof *indices;
+    CUmemLocation gpu = {CU_MEM_LOCATION_TYPE_DEVICE, 0};
+    fake_is_eager = true;
+    add(device, indices, 1);
+    if (seed != 3)
+        synchronize();
+    indices[5] = 90000000;
+    if (seed == 0)
+        DO(fake_on_gpu(indices, PAGE), cuMemPrefetchAsync_v2, (uintptr_t)indices, PAGE, gpu, 0,
+           NULL);
+    else if (seed == 1)
+        DO(fake_on_gpu(indices, PAGE), cuMemPrefetchBatchAsync, &(CUdeviceptr){(uintptr_t)indices},
+           &(size_t){PAGE}, 1, &gpu, &(size_t){0}, 1, 0, CU_STREAM_PER_THREAD);
+    else if (seed == 2)
+        copy_async(device, others, ROW_BYTES);
+    else
+        synchronize();
+    add(device, others, 1);
+    add(device, indices, 1);
+    report_call(CUPTI_DRIVER_TRACE_CBID_cuStreamSynchronize, &(cuStreamSynchronize_params){NULL},
+                CUDA_ERROR_ILLEGAL_ADDRESS, CONTEXT);
+}
+
+// Two managed allocations in one page, which work on either takes to the GPU.
+static void neighbours(void)
+{
+    int *first = fake_allocate(PAGE, CU_MEMORYTYPE_UNIFIED), *second = first + 4L * ROW;
+    CALL(cuMemAllocManaged, (CUdeviceptr *)&first, ROW_BYTES, CU_MEM_ATTACH_GLOBAL);
+    CALL(cuMemAllocManaged, (CUdeviceptr *)&second, ROW_BYTES, CU_MEM_ATTACH_GLOBAL);
+    fake_is_eager = !seed;
+    fill(first, ROW);
+    fill(second, ROW);
+    add(first, second, 1);
+    synchronize();
+    for (int step = 0; step < 3; step++) {
+        if (fake_is_eager)
+            fill(second, ROW);
+        add(first, first, 1);
+        if (!fake_is_eager)
+            fill(second, ROW);
+        fake_run(SIZE_MAX);
+        add(second, second, 1);
+        synchronize();
+    }
+    read_back(second, ROW_BYTES);
+}
+
+static void read_twice(void)
+{
+    int *row = allocate(PAGE);
+    fill(row, ROW);
+    add(device, row, 1);
+    add(device + ROW, row, 1);
+    synchronize();
+}
+
+// Another thread gets the addresses before the free has returned.
+static void *register_again(void *row)
+{
+    CALL(cuCtxSetCurrent, CONTEXT);
+    CALL(cuMemHostRegister_v2, row, PAGE, 0);
+    return NULL;
+}
+
+static void handed_over(void)
+{
+    int *row = allocate(PAGE);
+    pthread_t thread;
+    DO((pthread_create(&thread, NULL, register_again, row), pthread_join(thread, NULL)),
+       cuMemHostUnregister, row);
+    fill(row, ROW);
+    add(device, row, 1);
+    read_back(device, ROW_BYTES);
+}
+
 static void callbacks(void)
 {
     int *row = allocate(PAGE);
@@ -207,7 +291,7 @@ static void stored_pointer(void)
 {
     int **table = (int **)allocate(PAGE);
     *table = allocate(PAGE);
-    strcpy((char *)*table, "behind a pointer");
+    put(*table, "behind a pointer");
     add(device, (int *)table + ROW, 1);
     synchronize();
 }
@@ -230,8 +314,8 @@ static void polled(void)
 static void refilled(void)
 {
     char *source = (char *)allocate(PAGE);
-    copy_async(device, strcpy(source, "EARLY"), 6);
-    strcpy(source, "LATER");
+    copy_async(device, put(source, "EARLY"), 6);
+    put(source, "LATER");
     synchronize();
     abort();
 }
@@ -250,29 +334,29 @@ static void many_uploads(void)
 static void never_run(void)
 {
     char *source = (char *)allocate(MIB);
-    copy_async(device, strcpy(source, "SMALL"), 6);
+    copy_async(device, put(source, "SMALL"), 6);
     copy_async(device, source, MIB);
 }
 
 static void refused(void)
 {
     fake_refuses = true;
-    copy_async(device, strcpy((char *)allocate(PAGE), "REFUSED"), 8);
+    copy_async(device, put(allocate(PAGE), "REFUSED"), 8);
     synchronize();
 }
 
 static void late_read(void)
 {
     char *source = (char *)allocate(PAGE);
-    copy(device, strcpy(source, "COPIED"), 7);
-    strcpy(source, "LATER!");
+    copy(device, put(source, "COPIED"), 7);
+    put(source, "LATER!");
     synchronize();
 }
 
 static void guard_page(void)
 {
     char *start = (char *)allocate(3L * PAGE);
-    strcpy(start + 2L * PAGE, "past the guard");
+    put(start + 2L * PAGE, "past the guard");
     mprotect(start + PAGE, PAGE, PROT_NONE);
     add(device, (int *)start, 1);
     synchronize();
@@ -339,10 +423,14 @@ int main(int count, char **words)
     static const struct {
         const char *name;
         void (*run)(void);
-    } cases[] = {CASE(iterations), CASE(large_buffer), CASE(mixed), CASE(callbacks), CASE(gate),
-                 CASE(stored_pointer), CASE(polled), CASE(refilled), CASE(many_uploads),
-                 CASE(never_run), CASE(refused), CASE(late_read), CASE(guard_page),
-                 CASE(unregistered), CASE(kernel_and_copies), CASE(alias), CASE(torn_chunk), CASE(whole_chunks)};
+    } cases[] = {CASE(iterations),        CASE(large_buffer), CASE(mixed),
+                 CASE(bad_index),         CASE(neighbours),   CASE(read_twice),
+                 CASE(handed_over),       CASE(callbacks),    CASE(gate),
+                 CASE(stored_pointer),    CASE(polled),       CASE(refilled),
+                 CASE(many_uploads),      CASE(never_run),    CASE(refused),
+                 CASE(late_read),         CASE(guard_page),   CASE(unregistered),
+                 CASE(kernel_and_copies), CASE(alias),        CASE(torn_chunk),
+                 CASE(whole_chunks)};
     CUmodule module = (CUmodule)0x5000;
     kind = words[2];
     seed = count > 3 ? strtoull(words[3], NULL, 10) : 0;

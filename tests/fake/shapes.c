@@ -1,9 +1,8 @@
 // Long patterns of calls, on the fake driver: shapes SHAPE COUNT.
-#include <cupti.h>
 #include <stdlib.h>
 #include <string.h>
 
-void report_call(CUpti_CallbackId id, const void *parameters, CUresult result, CUcontext context);
+#include "tests/fake/streams.h"
 
 #define CONTEXT ((CUcontext)0x1000)
 #define STREAM ((CUstream)0x9000)

@@ -17,4 +17,4 @@ void *fake_on_gpu(const void *address, size_t size);
 void fake_queue(CUhostFn function, void *data);
 void fake_run(size_t most);
 extern bool fake_is_eager; // or else at once
-extern bool fake_refuses; // the tracer's own calls on streams
+extern bool fake_refuses;  // the tracer's own calls on streams

@@ -7,6 +7,7 @@ IN_BOTH_KINDS = (
     "parts",
     "beside_a_long_kernel",
     "two_halves",
+    "neighbours",
     "callbacks",
     "gate",
     "graph_loop",
@@ -75,7 +76,7 @@ def test_callback_is_not_held_up(folder):
     assert record(folder, "callback-waits-for-copy").stdout == "ok\n"
 
 
-@for_each([*IN_BOTH_KINDS, *(f"{name}-managed" for name in IN_BOTH_KINDS), *IN_PINNED])
+@for_each([*IN_BOTH_KINDS, *(f"{name}-managed" for name in IN_BOTH_KINDS), "prefetched-managed", *IN_PINNED])
 def test_pattern(folder, name):
     assert record(folder, "patterns", *name.split("-")).returncode == 0
     assert_matches(folder)

@@ -1,4 +1,5 @@
-// The host learns that a download has ended by watching the pinned word, and then clears it. The replay should match.
+// The host learns that a download has ended by watching the pinned word, and then clears it. The
+// replay should match.
 #include <chrono>
 
 #include "../programs/program.h"
@@ -17,7 +18,8 @@ int main()
         CHECK(cudaMemcpyAsync(device, question, sizeof(int), cudaMemcpyHostToDevice, stream));
         CHECK(cudaMemcpyAsync(answer, device, sizeof(int), cudaMemcpyDeviceToHost, stream));
         auto end = std::chrono::steady_clock::now() + std::chrono::seconds(1);
-        while (!*(volatile int *)answer && std::chrono::steady_clock::now() < end) {}
+        while (!*(volatile int *)answer && std::chrono::steady_clock::now() < end) {
+        }
     }
     print_sum(device, 1);
 }

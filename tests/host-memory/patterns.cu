@@ -1,4 +1,5 @@
-// Ways to share memory with the GPU, each of which must replay bit for bit: patterns NAME [managed].
+// Ways to share memory with the GPU, each of which must replay bit for bit: patterns NAME
+// [managed].
 #include <cuda.h>
 #include <unistd.h>
 
@@ -96,6 +97,36 @@ static void two_halves()
     CHECK(cudaDeviceSynchronize());
     launch(total, values);
     printf("%d\n", sum);
+}
+
+// The driver packs these together, so work on one may move the pages of the others.
+static void neighbours()
+{
+    int *values[3];
+    for (int *&each : values)
+        each = shared_with_gpu(bytes + 512);
+    for (int step = 0; step < 4; step++) {
+        for (int *each : values)
+            fill(each);
+        for (int *each : values)
+            launch(total, each);
+        CHECK(cudaDeviceSynchronize());
+    }
+}
+
+static void prefetched()
+{
+    int *values = shared_with_gpu(bytes);
+    size_t size = bytes, first = 0;
+    cudaMemLocation gpu = {cudaMemLocationTypeDevice, 0};
+    for (int step = 0; step < 4; step++) {
+        fill(values);
+        CHECK(step % 2 ? cudaMemPrefetchAsync(values, size, gpu, 0, streams[0])
+                       : cudaMemPrefetchBatchAsync((void **)&values, &size, 1, &gpu, &first, 1, 0,
+                                                   streams[0]));
+        launch(total, values, streams[0]);
+        CHECK(cudaDeviceSynchronize());
+    }
 }
 
 static void callbacks()
@@ -200,7 +231,8 @@ static void rows_and_arrays()
     fill(input);
     CHECK(cudaMemcpy2DAsync(total + 1, 256, input, 128, 100, 9, cudaMemcpyDefault, streams[0]));
     CHECK(cudaMemcpy2DToArrayAsync(array, 8, 3, input, 256, 64, 5, cudaMemcpyDefault, streams[0]));
-    CHECK(cudaMemcpy2DFromArrayAsync(output, 128, array, 8, 3, 64, 5, cudaMemcpyDefault, streams[0]));
+    CHECK(
+        cudaMemcpy2DFromArrayAsync(output, 128, array, 8, 3, 64, 5, cudaMemcpyDefault, streams[0]));
     CHECK(cudaMemcpy2DAsync(output + 2048, 128, total, 256, 120, 7, cudaMemcpyDefault, streams[0]));
     CHECK(cudaMemcpyAsync(output + 3072, input, 128, cudaMemcpyDefault, streams[0]));
 }
@@ -312,12 +344,25 @@ static void conditional_body()
 int main(int argc, char **argv)
 {
 #define PATTERN(name) {#name, name}
-    const std::pair<std::string, void (*)()> patterns[] = {
-        PATTERN(parts), PATTERN(beside_a_long_kernel), PATTERN(two_halves), PATTERN(callbacks),
-        PATTERN(gate), PATTERN(graph_loop), PATTERN(copied_and_changed), PATTERN(stored_pointer),
-        PATTERN(threads), PATTERN(rows_and_arrays), PATTERN(across_a_reset),
-        PATTERN(beside_a_capture), PATTERN(host_mapping), PATTERN(host_pool),
-        PATTERN(variable_of_a_module), PATTERN(write_combined), PATTERN(conditional_body)};
+    const std::pair<std::string, void (*)()> patterns[] = {PATTERN(parts),
+                                                           PATTERN(beside_a_long_kernel),
+                                                           PATTERN(two_halves),
+                                                           PATTERN(neighbours),
+                                                           PATTERN(prefetched),
+                                                           PATTERN(callbacks),
+                                                           PATTERN(gate),
+                                                           PATTERN(graph_loop),
+                                                           PATTERN(copied_and_changed),
+                                                           PATTERN(stored_pointer),
+                                                           PATTERN(threads),
+                                                           PATTERN(rows_and_arrays),
+                                                           PATTERN(across_a_reset),
+                                                           PATTERN(beside_a_capture),
+                                                           PATTERN(host_mapping),
+                                                           PATTERN(host_pool),
+                                                           PATTERN(variable_of_a_module),
+                                                           PATTERN(write_combined),
+                                                           PATTERN(conditional_body)};
     is_managed = argc > 2;
     CHECK(cudaMalloc(&total, bytes));
     CHECK(cudaMemset(total, 0, bytes));

@@ -9,6 +9,7 @@ from offline.test_record import fake
 from stand_in import logged, run_export, use_stand_in
 
 KINDS = ("pinned", "managed", "registered")
+CARRIERS = ("cuMemPrefetchAsync", "cuMemPrefetchBatchAsync", "cuMemcpyAsync", "cuStreamSynchronize")
 MIB = 2**20
 
 
@@ -99,6 +100,41 @@ def test_any_order_of_host_and_gpu_replays(folder, kind):
         record(folder, "mixed", kind, seed)
         assert_matches(folder)
         assert not warnings(folder)
+
+
+@for_each(CARRIERS)
+def test_bad_index_is_blamed_on_the_host(folder, carrier):
+    record(folder, "bad_index", "managed", CARRIERS.index(carrier))
+    folder.environment["FAKE_CODE"] = "_Z1kPPfl indexes 0 1"
+    found = folder.json("bisect")
+    assert "The index is 90000000" in found["message"], found
+    assert f"written by the host, before {carrier} " in found["message"], found
+
+
+def test_managed_allocations_that_share_a_page(folder):
+    record(folder, "neighbours", "managed")
+    assert sizes(folder) == {"written": 5 * 128, "result": 7 * 128, "upload": 128, "readback": 128}, sizes(folder)
+    assert_matches(folder)
+
+
+def test_managed_allocation_that_is_written_under_work_on_its_neighbour(folder):
+    record(folder, "neighbours", "managed", 1)
+    assert_matches(folder)
+
+
+def test_host_writes_outlive_a_call_that_is_left_out(folder):
+    def seen_by_last_kernel(skipped):
+        folder.run(folder.built("observed"), "skip launches", skipped)
+        return re.findall(r"#\w+", [line for line in logged(folder) if " cuLaunchKernel " in line][-1])[-1]
+
+    record(folder, "read_twice", "pinned")
+    assert seen_by_last_kernel(1) == seen_by_last_kernel(0)
+
+
+def test_range_that_another_thread_gets_during_its_free(folder):
+    record(folder, "handed_over", "registered")
+    assert sizes(folder)["written"] == 4096
+    assert_matches(folder)
 
 
 @for_each(KINDS)

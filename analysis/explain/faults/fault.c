@@ -234,9 +234,8 @@ static void choose_buffer(struct evidence *evidence, const struct pointer *suspe
 
 static void relate_filling(struct inquiry *inquiry, int64_t copy)
 {
-    payload_list payloads = trace_payloads(inquiry->trace, copy);
-    relate(inquiry, copy, payloads.count ? "uploaded" : "written");
-    free(payloads.items);
+    bool uploads = trace_payload(inquiry->trace, copy, PAYLOAD_UPLOAD, &(struct payload){0});
+    relate(inquiry, copy, uploads ? "uploaded" : "written");
 }
 
 static void guess_cause(struct evidence *evidence)

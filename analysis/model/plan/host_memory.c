@@ -91,7 +91,7 @@ static void add_write(struct plan *plan, struct step *step, const struct payload
     write.kind = payload->role == PAYLOAD_RESULT ? ACTION_COMPARE : ACTION_WRITE;
     bool is_copy = step->call.api->kind == KIND_COPY;
     bool is_batch = step->call.api->flags & API_BATCH;
-    if (payload->role >= PAYLOAD_WRITTEN) {
+    if (payload_is_change(payload->role)) {
         bool in_stream = payload->role == PAYLOAD_CHANGED_IN_STREAM;
         write.timing = in_stream ? TIMING_IN_STREAM : TIMING_NOW;
     } else if (is_copy && ((pageable && !is_batch) || step->call.code)) {
@@ -155,7 +155,7 @@ static void clear_unrecorded(struct plan *plan, struct step *step,
     EACH (payload, &step->payloads) {
         bool pageable;
         struct action write = locate(plan, payload, &pageable);
-        if (payload->role != PAYLOAD_READBACK && payload->role < PAYLOAD_WRITTEN &&
+        if (payload->role != PAYLOAD_READBACK && !payload_is_change(payload->role) &&
             payload->address == source->region.address && write.timing != TIMING_NEVER)
             recorded += region_span(&write.region);
     }
@@ -290,7 +290,7 @@ void host_memory_follow(struct plan *plan, struct step *step, int result)
         if (payload->role == PAYLOAD_READBACK)
             add_comparison(plan, step, payload);
         if (call->api->kind == KIND_COPY && !(call->api->flags & API_BATCH) &&
-            payload->role < PAYLOAD_WRITTEN)
+            !payload_is_change(payload->role))
             discard_later(plan, payload);
     }
     if (!host_memory_is_awaited(plan, step))

@@ -72,7 +72,7 @@ static void check_upload(struct fault_search *fault, struct origin *origin,
     struct payload payload;
     uint64_t at_call = 0;
     uint64_t offset = origin->address - target->address;
-    if (!trace_payload_at_call(trace, origin->work.at.id, &payload) ||
+    if (!trace_payload(trace, origin->work.at.id, PAYLOAD_AT_CALL, &payload) ||
         trace_read_payload(trace, &payload, offset, &at_call, value->width) != value->width ||
         at_call == value->value)
         return;

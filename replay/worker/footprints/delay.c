@@ -168,13 +168,9 @@ static void upload_other_bytes(const struct observation *observation, struct foo
     const cJSON *described = value_at(suspect, "target");
     const struct tracked *target = suspect_buffer(footprint, described);
     int64_t other = (int64_t)value_number_at(suspect, "other.call");
-    payload_list payloads = trace_payloads(worker->trace, other);
-    struct payload payload = {0};
-    EACH (candidate, &payloads)
-        payload = candidate->role == PAYLOAD_UPLOAD ? *candidate : payload;
-    free(payloads.items);
-    if (other == footprint->work.at.id)
-        trace_payload_at_call(worker->trace, other, &payload);
+    struct payload payload;
+    trace_payload(worker->trace, other,
+                  other == footprint->work.at.id ? PAYLOAD_AT_CALL : PAYLOAD_UPLOAD, &payload);
     struct span span = target ? suspect_span(target, described) : (struct span){0};
     size_t size = smaller(span_size(span), LARGEST_DELAYED);
     char *bytes = allocate(size);

@@ -234,8 +234,7 @@ static void before(struct observation *observation, struct step *step)
     footprint->stream = api_stream(call->api, trace_role(worker->trace, call, ROLE_STREAM));
     probe_enter(&state->probe, worker, step, worker_stream(worker, footprint->stream));
     state->is_under_way = call->api->kind != KIND_GRAPH_LAUNCH || !run_nodes(observation, step);
-    if (call->api->kind == KIND_LAUNCH && step->payloads.count)
-        contents_write_host(worker, step);
+    contents_write_host(worker, step);
     if (state->is_under_way)
         begin_work(observation);
     exchange_capture_mode(worker, &mode);

@@ -5,8 +5,8 @@
 // read only around those. If it starts out as `poison`, it is changed a little until it is written,
 // so that a write of the same value is seen.
 //
-// For each `range`, by number, it reports the `writer`: some work, perhaps with `host` for a write
-// of the host before it. Or else it reports the calls `after` and `before` which it changed, or
+// For each `range`, by number, it reports the `writer`: some work, or with `host` the call before
+// which the host wrote it. Or else it reports the calls `after` and `before` which it changed, or
 // that it is `untouched`.
 #include <string.h>
 
@@ -131,15 +131,15 @@ static void before(struct observation *observation, struct step *step)
     if (step->call.id <= state->first_call)
         return;
     bool ends = is_at_end(observation, step, false);
-    bool is_work = step_is_work(worker, step);
+    bool follows_host = step_follows_host(step) && !plan_is_capturing(worker->plan);
+    bool may_write = follows_host || step_is_work(worker, step);
     EACH (range, &state->ranges) {
         bool is_behind = !range->started || value_at(range->settings, "calls");
-        if (is_behind && (ends || (is_work && is_due(range, step))) &&
+        if (is_behind && (ends || (may_write && is_due(range, step))) &&
             contents_settle(worker, step, step->outer.id - 1))
             catch_up(worker, step, range);
     }
-    if (is_work && step->call.api->kind == KIND_LAUNCH && step->payloads.count &&
-        contents_prepare(worker, step)) {
+    if (follows_host && contents_prepare(worker, step)) {
         EACH (range, &state->ranges) {
             if (!is_due(range, step) || !look(worker, step, range))
                 continue;

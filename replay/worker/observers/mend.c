@@ -93,7 +93,7 @@ static void after(struct observation *observation, const struct step *step, int 
     bool has_bytes =
         is_named(observation, step, "undo") ||
         (is_named(observation, step, "upload") &&
-         trace_payload_at_call(worker->trace, step->call.id, &payload) &&
+         trace_payload(worker->trace, step->call.id, PAYLOAD_AT_CALL, &payload) &&
          trace_read_payload(worker->trace, &payload, 0, state->bytes, state->size) == state->size);
     if (result || !has_bytes || !contents_settle(worker, step, step->outer.id))
         return;

@@ -208,7 +208,7 @@ static void compare_uploads(struct observation *observation, const struct upload
     struct state *state = observation->state;
     struct trace *trace = observation->worker->trace;
     struct payload at_call;
-    if (trace_payload_at_call(trace, upload->work.at.id, &at_call))
+    if (trace_payload(trace, upload->work.at.id, PAYLOAD_AT_CALL, &at_call))
         report_upload(observation, upload, source, &upload->work, at_call.size);
     for (size_t back = 1; back <= smaller(state->upload_count, MOST_UPLOADS); back++) {
         const struct upload *earlier = &state->uploads[(state->upload_count - back) % MOST_UPLOADS];

@@ -235,7 +235,7 @@ static void add_write(struct c_writer *writer, const struct action *write)
     struct text target = {0};
     bool now = write->timing == TIMING_NOW;
     // A call that fails reads nothing.
-    if (now && writer->step->call.code && write->payload.role < PAYLOAD_WRITTEN)
+    if (now && writer->step->call.code && !payload_is_change(write->payload.role))
         return;
     if (!c_add_address(writer, &target, write->object, write->region.address, true))
         c_warn_of_difference(writer, "what the host wrote is left out, as its memory is unknown");
