@@ -23,6 +23,7 @@ MOST_FAULTING = 4  # programs that may fault on the GPU at once; many more can s
 # The sanitizers of GCC 12 take a thread-local block that starts 16 bytes into a page for one with a header, which
 # glibc no longer writes, and crash on what they read there. Leaks and races are found without that interceptor.
 SANITIZERS = dict.fromkeys(("LSAN_OPTIONS", "TSAN_OPTIONS"), "intercept_tls_get_addr=0")
+SANITIZERS["LSAN_OPTIONS"] += f":print_suppressions=0:suppressions='{TESTS / 'leaks.txt'}'"
 
 
 class Skip(Exception):

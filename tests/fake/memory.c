@@ -438,7 +438,7 @@ int main(int count, char **words)
     cuInit(0);
     CALL(cuDevicePrimaryCtxRetain, &(CUcontext){CONTEXT}, 0);
     CALL(cuCtxSetCurrent, CONTEXT);
-    CALL(cuModuleLoadData, &module, ".version 8.0\n");
+    CALL(cuModuleLoadData, &module, ".version 8.0\n.target sm_90\n");
     CALL(cuModuleGetFunction, &(CUfunction){KERNEL}, module, (const char *)KERNEL);
     CALL(cuMemAlloc_v2, (CUdeviceptr *)&device, MIB);
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {

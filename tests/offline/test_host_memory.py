@@ -109,6 +109,9 @@ def test_bad_index_is_blamed_on_the_host(folder, carrier):
     found = folder.json("bisect")
     assert "The index is 90000000" in found["message"], found
     assert f"written by the host, before {carrier} " in found["message"], found
+    folder.cutrace("reduce", "-o", "small.db")
+    assert folder.sql("SELECT count(*) FROM launches", trace="small.db") == [(1,)]
+    assert folder.json("replay", "small.db")["failure"]["code"] == 700
 
 
 def test_managed_allocations_that_share_a_page(folder):

@@ -40,7 +40,9 @@ def start_hung(folder, count):
     """Records a program that waits inside a call, until the trace shows that call."""
     recorder = folder.start(folder.executable, "record", fake(folder), "hang", count, stdin=subprocess.PIPE)
     assert recorder.stdout.readline() == "waiting\n"
-    wait_until(lambda: folder.json("explain")["kind"] == "call-never-returned")
+    # An earlier commit can end inside an earlier call.
+    wait_until(lambda: (folder.json("explain")["failure"] or {}).get("api") == "cuStreamSynchronize")
+    assert folder.json("explain")["kind"] == "call-never-returned"
     return recorder
 
 

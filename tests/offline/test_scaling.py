@@ -16,8 +16,7 @@ SHAPES = {
 
 def record_shape(folder, name, count):
     fake(folder)
-    # LeakSanitizer does not look for pointers in the memory that the tracer maps for each thread.
-    return ["record", "env", "ASAN_OPTIONS=detect_leaks=0", folder.built("shapes"), name, count]
+    return ["record", folder.built("shapes"), name, count]
 
 
 def time_shape(folder, name, count):
