@@ -5,7 +5,6 @@
 #include "replay/worker/actions.h"
 #include "replay/worker/contents.h"
 #include "replay/worker/feed.h"
-#include "replay/worker/host_memory.h"
 #include "replay/worker/issue.h"
 #include "replay/worker/observer.h"
 #include "replay/worker/turns.h"
@@ -82,8 +81,6 @@ static void perform(void *context, struct step *step)
             issue(worker, step);
         else if (!worker->faulted) // later calls rely on what the host wrote before this one
             contents_write_host(worker, step);
-        if (step->again)
-            host_memory_drop_changes(step);
     } while (step->again && step->issued && !worker->faulted);
 }
 

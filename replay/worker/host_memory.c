@@ -253,13 +253,3 @@ void host_memory_run(struct worker *worker, const struct step *step, const struc
         break;
     }
 }
-
-void host_memory_drop_changes(struct step *step)
-{
-    size_t kept = 0;
-    EACH (payload, &step->payloads) {
-        if (!payload_is_change(payload->role))
-            step->payloads.items[kept++] = *payload;
-    }
-    step->payloads.count = kept;
-}

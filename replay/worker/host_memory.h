@@ -6,9 +6,6 @@
 // It leaves comparisons to an observer, for which it hashes results.
 void host_memory_run(struct worker *worker, const struct step *step, const struct action *action);
 
-// For a step that is performed again: they would undo what its work has written.
-void host_memory_drop_changes(struct step *step);
-
 // Stands in for the program's host functions, which are never called. In a graph, it writes what
 // they wrote.
 void host_memory_callback(void *unused);

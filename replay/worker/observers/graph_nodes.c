@@ -47,6 +47,7 @@ static void before(struct observation *observation, struct step *step)
     if (!launch || !contents_settle(observation->worker, step, step->outer.id - !nodes->executable))
         return;
     if (nodes->executable) {
+        // Made again, the host's writes would undo what earlier nodes have written.
         step->payloads.count = 0;
         switch_nodes(state, state->end, state->end + 1);
     } else {

@@ -173,7 +173,7 @@ static void before(struct observation *observation, struct step *step)
     }
     choice->copies_variables = step->call.api->kind == KIND_LAUNCH && !step->replaced.id;
     // What the host wrote to a managed variable must be there first.
-    if (step->payloads.count && step_is_work(worker, step))
+    if (step_follows_host(step) && step_is_work(worker, step))
         contents_prepare(worker, step);
     if (choice->copies_variables)
         copy_variables(worker, step, choice, false);

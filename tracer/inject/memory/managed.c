@@ -9,22 +9,34 @@
 #define BLOCK (2 * MIB)
 #define LONGEST_HOLD (100 * MILLISECOND)
 
-void managed_find_prefetched(struct traced_thread *thread, const struct api *api,
-                             const void *parameters, struct touches *found)
-{
-    struct touch touch = {native_role(api, ROLE_ADDRESS, parameters, peek),
-                          native_role(api, ROLE_SIZE, parameters, peek), .writes = false};
-    mapped_add_touch(thread, found, touch);
 #if CUDA_VERSION >= 13000
-    const cuMemPrefetchBatchAsync_params *batch = parameters;
-    for (size_t i = 0; api_is(api, "cuMemPrefetchBatchAsync") && i < batch->count; i++) {
+static void find_in_batch(struct traced_thread *thread, const cuMemPrefetchBatchAsync_params *batch,
+                          struct touches *found)
+{
+    struct touch touch = {.writes = false};
+    for (size_t i = 0; i < batch->count; i++) {
         if (!peek(&touch.address, (uintptr_t)batch->dptrs + i * sizeof touch.address,
                   sizeof touch.address) ||
             !peek(&touch.size, (uintptr_t)batch->sizes + i * sizeof touch.size, sizeof touch.size))
             return;
         mapped_add_touch(thread, found, touch);
     }
+}
 #endif
+
+void managed_find_prefetched(struct traced_thread *thread, const struct api *api,
+                             const void *parameters, struct touches *found)
+{
+#if CUDA_VERSION >= 13000
+    if (api_is(api, "cuMemPrefetchBatchAsync")) {
+        find_in_batch(thread, parameters, found);
+        return;
+    }
+#endif
+    mapped_add_touch(thread, found,
+                     (struct touch){native_role(api, ROLE_ADDRESS, parameters, peek),
+                                    native_role(api, ROLE_SIZE, parameters, peek),
+                                    .writes = false});
 }
 
 // Returns false if no touch is left.
@@ -61,7 +73,7 @@ struct allocation *managed_next_neighbour(struct neighbours *neighbours)
 static bool touches_any(const struct touches *touches)
 {
     mapped_lock();
-    bool found = managed_next_neighbour(&(struct neighbours){.touches = touches}) != NULL;
+    bool found = enter_next_blocks(&(struct neighbours){.touches = touches});
     mapped_unlock();
     return found;
 }

@@ -180,8 +180,7 @@ void mapped_add_touch(struct traced_thread *thread, struct touches *touches, str
         return;
     // The host reads and changes what goes into managed memory, with no further call.
     touch.needs_shadow |= touch.writes && allocation.source == FROM_MANAGED;
-    if (touch.writes || touch.needs_shadow || allocation.shadows ||
-        allocation.source == FROM_MANAGED)
+    if (touch.writes || allocation.shadows || allocation.source == FROM_MANAGED)
         touches_add(thread, touches, touch);
 }
 

@@ -39,6 +39,8 @@ struct look parts_begin_look(struct traced_thread *thread, struct allocation *al
 
 void parts_note_present(struct allocation *allocation)
 {
+    if (allocation->overlapped) // then all its pages count as the host's
+        return;
     for (size_t i = 0; allocation->shadows && i < allocation_part_count(allocation); i++) {
         if (allocation->shadows[i])
             shadow_note_present(allocation->shadows[i]);
