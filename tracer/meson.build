@@ -49,6 +49,7 @@ collector_sources = files(
   'collector/client.c',
   'collector/collector.c',
   'collector/decode.c',
+  'collector/describe.c',
   'collector/frames.c',
   'collector/host_data.c',
   'collector/lifetimes.c',
@@ -58,4 +59,5 @@ collector_sources = files(
   'collector/staged.c',
   'collector/symbols.c',
   'collector/timeline.c',
+  'collector/tokens.c',
 )

@@ -3,10 +3,12 @@
 #include <string.h>
 
 #include "tracer/collector/blocks.h"
+#include "tracer/collector/describe.h"
 #include "tracer/collector/host_data.h"
 #include "tracer/collector/lifetimes.h"
 #include "tracer/collector/staged.h"
 #include "tracer/collector/timeline.h"
+#include "tracer/collector/tokens.h"
 
 struct pending_call {
     struct call call;
@@ -38,7 +40,7 @@ struct assembler {
     struct address_space space;
     struct map stacks; // a key to an id
     struct staged staged;
-    id_list tokens;              // the call of each
+    struct tokens tokens;
     struct map parameter_counts; // by kernel, plus one
     struct text text;
 };
@@ -232,38 +234,6 @@ static void begin_thread(struct assembler *assembler, struct ring_thread *thread
         .process = assembler->process.id, .tid = (int64_t)tid, .name = thread->name};
 }
 
-static void describe_process(struct assembler *assembler, const struct record_process *record,
-                             struct bytes tail)
-{
-    const char *words = text_of(assembler, tail);
-    for (const char *word = words; word < words + tail.size; word += strlen(word) + 1) {
-        text_add(&assembler->command, "%s", word == words ? "" : " ");
-        text_add_shell_word(&assembler->command, word);
-    }
-    assembler->process.parent_pid = record->parent_pid;
-    assembler->process.driver_version = record->driver_version;
-    assembler->process.cupti_version = record->cupti_version;
-    assembler->process.command = assembler->command.data;
-}
-
-static void describe_device(struct assembler *assembler, struct record_device record,
-                            struct bytes tail)
-{
-    cJSON *attributes = cJSON_CreateObject();
-    const int32_t *values = (const int32_t *)tail.data;
-    for (size_t i = 0; i < smaller(api_device_attributes->count, tail.size / sizeof *values); i++) {
-        if (values[i] != INT32_MIN)
-            value_add(attributes, api_device_attributes->enumerators[i].name,
-                      value_from_signed(values[i]));
-    }
-    char *json = cJSON_PrintUnformatted(attributes);
-    record.name[sizeof record.name - 1] = '\0';
-    writer_add_device(assembler->writer, &(struct device){assembler->process.id, record.ordinal,
-                                                          record.name, record.memory, json});
-    free(json);
-    cJSON_Delete(attributes);
-}
-
 static void add_stack(struct assembler *assembler, const struct record_stack *record,
                       struct bytes tail)
 {
@@ -306,29 +276,14 @@ static void add_kernel(struct assembler *assembler, struct ring_thread *thread,
         fill_in_lookup(assembler, thread, record, name);
 }
 
-static void note_token(struct assembler *assembler, uint64_t token, int64_t call)
-{
-    // Threads send theirs only a little out of turn.
-    if (token > assembler->tokens.count + MOST_RINGS)
-        return;
-    while (assembler->tokens.count <= token)
-        PUSH(&assembler->tokens, 0);
-    assembler->tokens.items[token] = call;
-}
-
-static int64_t call_of(const struct assembler *assembler, uint64_t token)
-{
-    return token < assembler->tokens.count ? assembler->tokens.items[token] : 0;
-}
-
 static bool add_payload(struct assembler *assembler, struct ring_thread *thread,
                         const struct record_payload *record)
 {
     struct payload payload = record->payload;
     if ((unsigned)payload.role >= PAYLOAD_ROLES || (!record->token && !thread->depth))
         return false;
-    payload.call =
-        record->token ? call_of(assembler, record->token) : place_call(assembler, thread);
+    payload.call = record->token ? tokens_call(&assembler->tokens, record->token)
+                                 : place_call(assembler, thread);
     host_data_add_payload(assembler->recording, &payload, &thread->chunks, record->pointerless);
     return true;
 }
@@ -340,13 +295,6 @@ static bool add_staged(struct assembler *assembler, struct ring_thread *thread,
     timeline_note_staged(&assembler->timeline, thread->open[0].call.id,
                          record->role == PAYLOAD_READBACK);
     return staged_expect(&assembler->staged, *record, call);
-}
-
-static void add_wait(struct assembler *assembler, int64_t before, uint64_t token)
-{
-    int64_t call = call_of(assembler, token);
-    if (call && call < before)
-        writer_add_wait(assembler->writer, before, call);
 }
 
 static void attach_note(struct assembler *assembler, struct ring_thread *thread,
@@ -361,9 +309,9 @@ static void attach_note(struct assembler *assembler, struct ring_thread *thread,
     } else if (type == RECORD_CORRELATION) {
         timeline_correlate(&assembler->timeline, (uint32_t)number, thread->open[0].call.id);
     } else if (type == RECORD_TOKEN) {
-        note_token(assembler, number, call);
+        tokens_note(&assembler->tokens, number, call);
     } else if (type == RECORD_AWAITED) {
-        add_wait(assembler, call, number);
+        tokens_add_wait(&assembler->tokens, assembler->writer, call, number);
     } else if (strcmp(text, FACT_SIZE) == 0) {
         pending->circumstances.size = number;
     } else {
@@ -384,7 +332,8 @@ static bool take_note(struct assembler *assembler, struct ring_thread *thread,
         recording_lose(assembler->recording, assembler->process.id, reason);
         free(reason);
     } else if (type == RECORD_REACHED) {
-        add_wait(assembler, writer_next_call(assembler->writer), number);
+        tokens_add_wait(&assembler->tokens, assembler->writer, writer_next_call(assembler->writer),
+                        number);
     } else if (thread->depth) {
         attach_note(assembler, thread, type, number, text);
     } else {
@@ -435,10 +384,12 @@ bool assembler_take(struct assembler *assembler, unsigned ring, enum record_type
         leave(assembler, thread, head, tail);
         return true;
     case RECORD_PROCESS:
-        describe_process(assembler, head, tail);
+        describe_process(&assembler->process, &assembler->command, head,
+                         (struct bytes){text_of(assembler, tail), tail.size});
         return true;
     case RECORD_DEVICE:
-        describe_device(assembler, *(const struct record_device *)head, tail);
+        describe_device(assembler->writer, assembler->process.id,
+                        *(const struct record_device *)head, tail);
         return true;
     case RECORD_MODULE:
         address_space_add(&assembler->space, &assembler->recording->frames, head,
@@ -500,7 +451,7 @@ void assembler_finish(struct assembler *assembler)
     timeline_free(&assembler->timeline);
     address_space_free(&assembler->space);
     map_free(&assembler->stacks, NULL);
-    free(assembler->tokens.items);
+    tokens_free(&assembler->tokens);
     map_free(&assembler->parameter_counts, NULL);
     text_free(&assembler->command);
     text_free(&assembler->text);
