@@ -21,6 +21,7 @@ tool_sources = files(
   'cutrace/formats/c/program.c',
   'cutrace/formats/c/support.c',
   'cutrace/formats/c/values.c',
+  'cutrace/formats/ending.c',
   'cutrace/formats/html.c',
   'cutrace/formats/json.c',
   'cutrace/formats/npy.c',

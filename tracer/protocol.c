@@ -62,11 +62,12 @@ void ring_unmap(char *data, unsigned index)
     munmap(data, 2 * ring_capacity(index));
 }
 
-socklen_t socket_address(struct sockaddr_un *address, const char *name)
+socklen_t socket_address(struct sockaddr_un *address, const char *name, enum socket_kind kind)
 {
     *address = (struct sockaddr_un){.sun_family = AF_UNIX};
-    snprintf(address->sun_path + 1, sizeof address->sun_path - 1, "%s", name);
-    return offsetof(struct sockaddr_un, sun_path) + 1 + strlen(address->sun_path + 1);
+    char *start = address->sun_path + (kind == SOCKET_ABSTRACT);
+    snprintf(start, sizeof address->sun_path - 1, "%s%s", kind == SOCKET_FILE ? "/tmp/" : "", name);
+    return offsetof(struct sockaddr_un, sun_path) + 1 + strlen(start);
 }
 
 struct file_message {

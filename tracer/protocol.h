@@ -13,7 +13,7 @@
 #include "schema/trace/contents.h"
 #include "tracer/pointers.h"
 
-#define ENV_COLLECTOR "CUTRACE_COLLECTOR" // the name of an abstract socket
+#define ENV_COLLECTOR "CUTRACE_COLLECTOR" // the name of its sockets
 #define ENV_CUPTI "CUTRACE_CUPTI"
 #define ENV_ALL_CALLS "CUTRACE_ALL_CALLS"
 #define ENV_NO_DATA "CUTRACE_NO_DATA"
@@ -38,8 +38,10 @@ struct ring_control {
 struct channel {
     uint64_t build;
     atomic_uint ring_count;
-    atomic_bool closed; // the collector reads no more
-    atomic_bool lost;   // a thread could get no ring
+    atomic_bool closed;   // the collector reads no more
+    atomic_bool lost;     // a thread could get no ring
+    atomic_bool exited;   // the process has called exit()
+    atomic_bool detached; // CUPTI has stopped reporting calls
     _Alignas(128) atomic_uint_least64_t stamp;
     struct ring_control rings[MOST_RINGS];
     struct pointers pointers;
@@ -71,6 +73,7 @@ enum record_type {
     RECORD_DEVICE,
     RECORD_WARNING,
     RECORD_PROBLEM, // why nothing of this process can be recorded
+    RECORD_FIRST_RESULT,
     RECORD_THREAD,
     RECORD_MODULE,
     RECORD_STACK,
@@ -104,7 +107,8 @@ struct record {
 
 // For the small records. THREAD: the tid, and its name. FACT: the
 // value, and its name. LOG, WARNING and PROBLEM: text alone. CONTEXT_END: the handle. TOKEN,
-// AWAITED and REACHED: a token. CORRELATION: CUPTI's number for the call.
+// AWAITED and REACHED: a token. CORRELATION: CUPTI's number for the call. FIRST_RESULT: the code of
+// the process's first cuInit, which was sent as a success.
 struct record_note {
     uint64_t number;
 };
@@ -133,8 +137,8 @@ struct record_stack {
 struct record_kernel {
     uint64_t key;
     uint64_t handle;
-    uint64_t module; // of a CUfunction, or 0
-    uint64_t parameter_count;
+    uint64_t module;          // of a CUfunction, or 0
+    uint64_t parameter_count; // or UINT64_MAX
 }; // the symbol
 
 enum range_action { RANGE_PUSH, RANGE_POP, RANGE_START, RANGE_END, RANGE_MARK };
@@ -206,6 +210,7 @@ bool ring_grow_file(int file, unsigned index);
 char *ring_map(int file, unsigned index);
 void ring_unmap(char *data, unsigned index);
 
-socklen_t socket_address(struct sockaddr_un *address, const char *name);
+enum socket_kind { SOCKET_ABSTRACT, SOCKET_FILE, SOCKET_KINDS };
+socklen_t socket_address(struct sockaddr_un *address, const char *name, enum socket_kind kind);
 bool socket_send_file(int socket, int file);
 int socket_receive_file(int socket); // or -1

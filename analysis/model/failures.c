@@ -157,8 +157,7 @@ bool failure_is_expected(const struct call *call)
 
 static bool ended_well(struct trace *trace)
 {
-    return trace_number(trace, "complete") && !trace_number(trace, "signal") &&
-           !trace_number(trace, "exit status");
+    return *trace_text(trace, "exit status") && !trace_number(trace, "exit status");
 }
 
 // Forked workers often run into CUDA on the side, as in a destructor, and carry on.
@@ -182,9 +181,34 @@ enum verdict failure_judge(struct trace *trace, const struct call *call)
     return recovered && works_after(trace, &recovery) ? VERDICT_HANDLED : VERDICT_UNHANDLED;
 }
 
+bool failure_is_cut_off(struct trace *trace, const struct call *call)
+{
+    uint64_t end;
+    if (trace_fact(trace, call->parent ? call->parent : call->id, FACT_PROCESS_END, &end))
+        return end == PROCESS_UNSEEN;
+    return !trace_number(trace, "complete") && !trace_is_live(trace);
+}
+
+// Only the status of the program's own process is known, and a script may drop that of another.
+static bool stopped_unnoticed(struct trace *trace, const struct call *call)
+{
+    uint64_t end;
+    bool is_program = false;
+    EACH (process, trace_processes(trace))
+        is_program |= process->id == call->process && process->pid == trace_number(trace, "pid");
+    return !is_program && trace_fact(trace, call->id, FACT_PROCESS_END, &end) &&
+           end == PROCESS_STOPPED;
+}
+
+static bool never_returned(struct trace *trace, const struct call *call)
+{
+    return !failure_is_cut_off(trace, call) &&
+           (!ended_well(trace) || stopped_unnoticed(trace, call));
+}
+
 struct failures failures_survey(struct trace *trace, int64_t process)
 {
-    struct failures failures = {0};
+    struct failures failures = {.process = process};
     struct call in_flight = {0};
     struct cursor *cursor = trace_select(
         trace, (struct call_filter){.process = process, .outermost = true, .failed = true});
@@ -195,7 +219,8 @@ struct failures failures_survey(struct trace *trace, int64_t process)
             break;
         }
         if (!call.returned) {
-            in_flight = !in_flight.id || call.start > in_flight.start ? call : in_flight;
+            if ((!in_flight.id || call.start > in_flight.start) && never_returned(trace, &call))
+                in_flight = call;
             continue;
         }
         enum verdict verdict = failure_judge(trace, &call);
@@ -206,7 +231,7 @@ struct failures failures_survey(struct trace *trace, int64_t process)
         trace_trim(trace);
     }
     cursor_close(cursor);
-    if (in_flight.id && !ended_well(trace))
+    if (in_flight.id)
         PUSH(&failures.unhandled, in_flight);
     return failures;
 }

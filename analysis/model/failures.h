@@ -13,6 +13,7 @@ enum { MOST_LISTED_FAILURES = 32 };
 
 // The lists hold the first MOST_LISTED_FAILURES outermost calls of each kind.
 struct failures {
+    int64_t process;
     call_list unhandled;
     call_list handled;
     int64_t handled_count;
@@ -24,7 +25,11 @@ bool failure_is_expected(const struct call *call);
 // For an outermost call that failed.
 enum verdict failure_judge(struct trace *trace, const struct call *call);
 
-// A call in flight counts as unhandled, after all others, unless the program ended well.
+// Whether a call that never returned was only cut off by the end of its recording.
+bool failure_is_cut_off(struct trace *trace, const struct call *call);
+
+// A call in flight counts as unhandled, after all others, unless it was cut off or its process
+// ended well.
 struct failures failures_survey(struct trace *trace, int64_t process);
 void failures_free(struct failures *failures);
 

@@ -212,6 +212,14 @@ struct gpu_work {
 #define FACT_BAD_PARAMETER "bad parameter"   // the first entry of kernelParams that is no address
 #define FACT_BAD_ARGUMENT "bad argument"     // the same among the arguments of any such call
 
+// Of an outermost call that never returned.
+#define FACT_PROCESS_END "process end"
+enum process_end {
+    PROCESS_UNSEEN,  // recording stopped first
+    PROCESS_EXITED,  // by exit(), or the thread alone ended
+    PROCESS_STOPPED, // by a signal, _exit() or exec()
+};
+
 // A hash of a payload that is not stored, with its pointers to CUDA memory blanked. The name is a
 // format, for the low word of the payload's digest.
 #define FACT_POINTERLESS "without pointers: %016" PRIx64

@@ -7,7 +7,7 @@
 #include "base/map.h"
 #include "schema/trace/storage/store.h"
 
-enum { TRACE_APPLICATION_ID = 0x43755472, TRACE_FORMAT_VERSION = 3 };
+enum { TRACE_FORMAT_VERSION = 3 };
 
 struct database {
     sqlite3 *connection;

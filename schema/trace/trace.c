@@ -229,6 +229,11 @@ const char *trace_missing_file(const struct trace *trace)
     return wal_missing(trace->database.store);
 }
 
+bool trace_is_live(const struct trace *trace)
+{
+    return trace->database.store->is_live || trace->database.store->wal;
+}
+
 const char *trace_text(struct trace *trace, const char *key)
 {
     sqlite3_stmt *query = database_query(&trace->database, "SELECT value FROM meta WHERE key = ?",

@@ -25,6 +25,9 @@ const char *trace_path(const struct trace *trace);
 // A side file that is not there, and may have held the end of the trace. Mostly NULL.
 const char *trace_missing_file(const struct trace *trace);
 
+// Whether it is being recorded, or is a copy of such a trace, or its machine stopped.
+bool trace_is_live(const struct trace *trace);
+
 // Lets an analysis keep what it has worked out. The first call for a kind of cache gives zeroed
 // memory, and closing the trace passes that to `release` and frees it.
 struct cache_kind {

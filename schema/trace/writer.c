@@ -1,5 +1,6 @@
 #include "schema/trace/writer.h"
 
+#include <fcntl.h>
 #include <string.h>
 #include <zstd.h>
 
@@ -66,6 +67,11 @@ static void take_file_error(struct writer *writer)
 {
     if (writer->live.store->error && !writer->database.error)
         writer->database.error = duplicate(writer->live.store->error);
+}
+
+int writer_share_claim(const struct writer *writer)
+{
+    return fcntl(writer->live.files.trace, F_DUPFD_CLOEXEC, 0);
 }
 
 void writer_start_watchdog(struct writer *writer)

@@ -10,6 +10,10 @@ struct writer;
 struct writer *writer_create(const char *path);
 const char *writer_error(const struct writer *writer);
 
+// A descriptor that keeps other recordings off the file after writer_close(). -1 if the writer has
+// no file, as when another recording has the name.
+int writer_share_claim(const struct writer *writer);
+
 // Starts a process that makes one ordinary file of the last commit, should this one be killed.
 // It keeps all that is open now open.
 void writer_start_watchdog(struct writer *writer);

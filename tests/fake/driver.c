@@ -28,6 +28,13 @@ CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *subscriber, CUpti_CallbackFun
     return CUPTI_SUCCESS;
 }
 
+CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle subscriber)
+{
+    (void)subscriber;
+    listener = NULL;
+    return CUPTI_SUCCESS;
+}
+
 CUptiResult cuptiGetVersion(uint32_t *version)
 {
     *version = setting("FAKE_CUPTI_VERSION", CUPTI_API_VERSION);
@@ -75,7 +82,7 @@ CUresult cuInit(unsigned flags)
     int (*inject)(void) = path ? dlsym(dlopen(path, RTLD_NOW), "InitializeInjection") : NULL;
     if (inject)
         inject();
-    return flags ? CUDA_ERROR_INVALID_VALUE : CUDA_SUCCESS;
+    return flags ? CUDA_ERROR_INVALID_VALUE : setting("FAKE_INIT_RESULT", CUDA_SUCCESS);
 }
 
 CUresult cuDriverGetVersion(int *version)
@@ -88,7 +95,7 @@ CUresult cuDeviceGetCount(int *count)
 {
     ENTER(cuDeviceGetCount, count);
     *count = getenv("FAKE_GPU") != NULL;
-    return LEAVE(CUDA_SUCCESS);
+    return LEAVE(getenv("FAKE_INIT_RESULT") ? CUDA_ERROR_NOT_INITIALIZED : CUDA_SUCCESS);
 }
 
 // A copy to address 0 is rejected unread. One to address 1 reads its source, so that it can crash.
@@ -136,10 +143,26 @@ CUresult cuModuleLoadData(CUmodule *module, const void *image)
     return LEAVE(CUDA_ERROR_INVALID_IMAGE);
 }
 
+CUresult cuModuleLoad(CUmodule *module, const char *fname)
+{
+    ENTER(cuModuleLoad, module, fname);
+    return LEAVE(CUDA_SUCCESS);
+}
+
 CUresult cuModuleGetFunction(CUfunction *hfunc, CUmodule hmod, const char *name)
 {
     ENTER(cuModuleGetFunction, hfunc, hmod, name);
     return LEAVE(CUDA_ERROR_NOT_FOUND);
+}
+
+CUresult cuLaunchKernel(CUfunction f, unsigned gridDimX, unsigned gridDimY, unsigned gridDimZ,
+                        unsigned blockDimX, unsigned blockDimY, unsigned blockDimZ,
+                        unsigned sharedMemBytes, CUstream hStream, void **kernelParams,
+                        void **extra)
+{
+    ENTER(cuLaunchKernel, f, gridDimX, gridDimY, gridDimZ, blockDimX, blockDimY, blockDimZ,
+          sharedMemBytes, hStream, kernelParams, extra);
+    return LEAVE(CUDA_SUCCESS);
 }
 
 CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction f, void **kernelParams,

@@ -1,6 +1,7 @@
 // The fake driver's one kernel. Its handle is its name, and it has two parameters of 8 bytes.
 #pragma GCC visibility push(default)
 #include <cuda.h>
+#include <stdlib.h>
 #include <string.h>
 
 CUresult cuKernelGetName(const char **name, CUkernel hfunc)
@@ -11,6 +12,8 @@ CUresult cuKernelGetName(const char **name, CUkernel hfunc)
 
 CUresult cuKernelGetParamInfo(CUkernel kernel, size_t index, size_t *offset, size_t *size)
 {
+    if (getenv("FAKE_PARAMETERS_FAIL"))
+        return CUDA_ERROR_OUT_OF_MEMORY;
     *offset = 8 * index;
     *size = 8;
     return index < 2 ? cuKernelGetName(&(const char *){NULL}, kernel) : CUDA_ERROR_INVALID_VALUE;

@@ -1,5 +1,6 @@
 // A program on the fake driver: program SCENARIO [COUNT].
-#include <cuda.h>
+#include <cupti.h>
+#include <dlfcn.h>
 #include <nvtx3/nvToolsExt.h>
 #include <pthread.h>
 #include <stdint.h>
@@ -225,6 +226,99 @@ static void unknown_call(void)
     cuCtxResetPersistingL2Cache();
 }
 
+static void *work_on(void *unused)
+{
+    usleep(100000);
+    closefrom(3);
+    usleep(300000);
+    calls();
+    exit(unused != NULL);
+}
+
+static void main_thread_ends(void)
+{
+    pthread_t thread;
+    pthread_create(&thread, NULL, work_on, NULL);
+    // The main thread's ring goes to the next thread, which then needs no descriptor.
+    pthread_exit(NULL);
+}
+
+static int join_a_thread(void *(*run)(void *))
+{
+    pthread_t thread;
+    pthread_create(&thread, NULL, run, (void *)DEVICE);
+    return pthread_join(thread, NULL);
+}
+
+static int count_on_a_thread(void)
+{
+    return join_a_thread(count_up);
+}
+
+static void calls_in_a_wait(void)
+{
+    cuStreamSynchronize((CUstream)count_on_a_thread);
+}
+
+static void *exit_well(void *unused)
+{
+    (void)unused;
+    exit(0);
+}
+
+static int exit_on_a_thread(void)
+{
+    return join_a_thread(exit_well);
+}
+
+static void exit_in_a_wait(void)
+{
+    cuStreamSynchronize((CUstream)exit_on_a_thread);
+}
+
+static void load_file(void)
+{
+    cuModuleLoad(&(CUmodule){NULL}, "/dev/null");
+}
+
+static void launch_twice(void)
+{
+    static char kernel[] = "_Z1kPPfl";
+    void *values[] = {&(uint64_t){0}, &(uint64_t){1}};
+    setenv("FAKE_PARAMETERS_FAIL", "1", 1);
+    for (int i = 0; i < 2; i++) {
+        cuLaunchKernel((CUfunction)kernel, 1, 1, 1, 1, 1, 1, 0, NULL, values, NULL);
+        unsetenv("FAKE_PARAMETERS_FAIL");
+    }
+}
+
+static void finalize(void)
+{
+    cuptiFinalize();
+    end_at_once();
+}
+
+static void finalize_by_name(void)
+{
+    ((CUptiResult(*)(void))dlsym(RTLD_DEFAULT, "cuptiFinalize"))();
+    calls();
+}
+
+static void count_devices(void)
+{
+    cuDeviceGetCount(&(int){0});
+    abort();
+}
+
+// The tracer is loaded first, as the other user may not be able to read it.
+static void become_other_user(void)
+{
+    enum { NOBODY = 65534 };
+    dlopen(getenv("CUDA_INJECTION64_PATH"), RTLD_NOW);
+    if (setuid(NOBODY) != 0)
+        exit(1);
+}
+
 int main(int argc, char **argv)
 {
     static const struct {
@@ -249,10 +343,21 @@ int main(int argc, char **argv)
         {"fail-in-child", fail_in_child},
         {"annotate", annotate},
         {"unknown-call", unknown_call},
+        {"main-thread-ends", main_thread_ends},
+        {"calls-in-a-wait", calls_in_a_wait},
+        {"exit-in-a-wait", exit_in_a_wait},
+        {"load-file", load_file},
+        {"launch-twice", launch_twice},
+        {"finalize", finalize},
+        {"finalize-by-name", finalize_by_name},
+        {"count-devices", count_devices},
+        {"other-user", calls},
     };
     count = argc > 2 ? strtoul(argv[2], NULL, 10) : 3;
     if (argc > 1 && strcmp(argv[1], "annotate") == 0)
         annotate_early();
+    if (argc > 1 && strcmp(argv[1], "other-user") == 0)
+        become_other_user();
     cuInit(0);
     for (size_t i = 0; argc > 1 && i < sizeof scenarios / sizeof *scenarios; i++) {
         if (strcmp(argv[1], scenarios[i].name) == 0) {

@@ -134,3 +134,8 @@ CUresult cuCtxGetCurrent(CUcontext *pctx)
     *pctx = (CUcontext)0x1000;
     return CUDA_SUCCESS;
 }
+
+CUptiResult cuptiFinalize(void)
+{
+    return cuptiUnsubscribe(NULL);
+}

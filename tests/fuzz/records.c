@@ -20,6 +20,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         free(body);
         at += 2 + length;
     }
-    assembler_finish(assembler);
+    assembler_finish(assembler, PROCESS_STOPPED);
     return 0;
 }

@@ -1,8 +1,9 @@
-"""Runs PyTorch's own operator samples on CUDA in float32: `operators.py PART PARTS`.
+"""Runs PyTorch's own operator samples on CUDA in float32: `operators.py PART PARTS [hashes]`.
 
-It takes every PARTS-th operator, from number PART, which counts from 0.
+It takes every PARTS-th operator, from number PART, which counts from 0. With `hashes` it prints one of each result.
 """
 
+import hashlib
 import importlib.util
 import itertools
 import sys
@@ -32,10 +33,12 @@ def is_wanted(operator):
     return not left_out and torch.float32 in operator.supported_dtypes("cuda")
 
 
-def download(result):
+def download(operator, result):
     """Downloads a sum without NaNs. Infinities become 0 too, as those of both signs would add up to a NaN."""
     dense = result if result.layout == torch.strided else result.to_dense()
     torch.nan_to_num(dense, posinf=0.0, neginf=0.0).sum().item()
+    if sys.argv[3:]:
+        print(operator.full_name, hashlib.sha256(dense.detach().cpu().double().numpy().tobytes()).hexdigest()[:16])
 
 
 def run(operator):
@@ -45,12 +48,12 @@ def run(operator):
     for sample in samples:
         for result in tree_leaves(operator(sample.input, *sample.args, **sample.kwargs)):
             if isinstance(result, torch.Tensor) and result.is_floating_point():
-                download(result)
+                download(operator, result)
     return bool(samples)
 
 
 def main():
-    part, parts = map(int, sys.argv[1:])
+    part, parts = map(int, sys.argv[1:3])
     warnings.simplefilter("ignore")
     ran = 0
     for operator in filter(is_wanted, load_operators()[part % parts :: parts]):

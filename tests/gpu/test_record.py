@@ -46,6 +46,24 @@ def test_no_visible_device(folder):
     assert "found no GPU" in folder.record_like_untraced(program).stderr
 
 
+def test_first_call_has_the_drivers_result(folder):
+    script = "import ctypes; print(ctypes.CDLL('libcuda.so.1').cuInit(0))"
+    for visible in ("0", "", "0,0"):
+        folder.environment["CUDA_VISIBLE_DEVICES"] = visible
+        code = int(folder.record_like_untraced(sys.executable, "-c", script).stdout)
+        assert folder.sql("SELECT code FROM calls WHERE api = 'cuInit'") in ([(code,)], []), visible
+        assert (folder.json("explain")["message"] == "No failure.") == (code == 0), visible
+
+
+def test_cupti_is_shut_down(folder):
+    script = (
+        "import ctypes, os; cuda = ctypes.CDLL('libcuda.so.1'); cuda.cuInit(0);"
+        "ctypes.CDLL(os.environ['CUTRACE_CUPTI']).cuptiFinalize()"
+    )
+    assert "shut CUPTI down" in folder.cutrace("record", sys.executable, "-c", script).stderr
+    folder.cutrace("explain", "--check", status=3)
+
+
 def test_second_subscriber_is_named(folder):
     case = Case(TESTS / "gpu/profiled.py")
     require_imports(case)

@@ -292,16 +292,39 @@ list(größe())
 """
 
 
-@for_each(Path(each) for each in [sys.executable, *os.environ.get("CUTRACE_TEST_PYTHONS", "").split()])
-def test_python_lines(folder, python):
+# As in a notebook, each cell's code is freed before the next is compiled.
+CELLS = """
+import ctypes, sys
+driver = ctypes.CDLL(sys.argv[1])
+driver.cuInit(0)
+for value in range(200):
+    source = "\\n" * (value % 7) + f"driver.cuMemsetD32_v2(256, {value}, 1)"
+    exec(compile(source, f"cell{value // 2}", "exec"))
+"""
+PYTHONS = [Path(each) for each in [sys.executable, *os.environ.get("CUTRACE_TEST_PYTHONS", "").split()]]
+
+
+def record_python(folder, python, source):
     program = fake(folder)
-    (folder / "skript-ü€.py").write_text(PYTHON)
+    (folder / "skript-ü€.py").write_text(source)
     # A sanitized library cannot be loaded into a plain interpreter.
     if "libasan" in folder.run("ldd", program).stdout:
         folder.environment["ASAN_OPTIONS"] = "detect_leaks=0"
         folder.environment["LD_PRELOAD"] = folder.run("cc", "-print-file-name=libasan.so").stdout.strip()
     folder.cutrace("record", python, "skript-ü€.py", program.parent / "libcuda.so.1")
+
+
+@for_each(PYTHONS)
+def test_python_lines(folder, python):
+    record_python(folder, python, PYTHON)
     assert folder.sql("SELECT DISTINCT file, line, function FROM calls WHERE id > 1") == [("skript-ü€.py", 7, "größe")]
+
+
+@for_each(PYTHONS)
+def test_python_code_at_a_reused_address(folder, python):
+    record_python(folder, python, CELLS)
+    places = folder.sql("SELECT file, line FROM calls WHERE id > 1 ORDER BY id")
+    assert places == [(f"cell{value // 2}", value % 7 + 1) for value in range(200)], places
 
 
 def test_forked_child_is_recorded_from_its_first_failure(folder):

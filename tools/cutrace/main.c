@@ -1,9 +1,12 @@
 #include <ctype.h>
+#include <fcntl.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/numbers.h"
 #include "replay/worker/engine.h"
 #include "tools/cutrace/commands/command.h"
+#include "tracer/collector/signals.h"
 
 enum { LONGEST_NAME = 16, MOST_SLIPS = 2 };
 
@@ -75,6 +78,8 @@ static int dispatch(int argc, char **argv)
     }
     if (strcmp(name, "worker") == 0 && argc == 3)
         engine_main(argv[1], (int)strtol(argv[2], NULL, 10));
+    if (strcmp(name, "witness") == 0)
+        return signals_witness_main();
     if (strcmp(name, "probe") == 0)
         return doctor_probe_main();
     if (strcmp(name, "help") == 0 && argc > 1 && strcmp(argv[1], "help") != 0)
@@ -89,8 +94,19 @@ static int dispatch(int argc, char **argv)
     return STATUS_DONE;
 }
 
+// With stderr closed, a trace would take its number, and messages would go into it. These stay
+// closed for a recorded program, and writing to them still fails.
+static void fill_closed_streams(void)
+{
+    for (int number = STDIN_FILENO; number <= STDERR_FILENO; number++) {
+        if (fcntl(number, F_GETFD) < 0)
+            open("/dev/null", O_RDONLY | O_CLOEXEC);
+    }
+}
+
 int main(int argc, char **argv)
 {
+    fill_closed_streams();
     cJSON_InitHooks(&(cJSON_Hooks){allocate, free});
     if (argc < 2) {
         print_usage(stderr);

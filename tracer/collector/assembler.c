@@ -2,48 +2,9 @@
 
 #include <string.h>
 
-#include "tracer/collector/blocks.h"
+#include "tracer/collector/calls.h"
 #include "tracer/collector/describe.h"
 #include "tracer/collector/host_data.h"
-#include "tracer/collector/lifetimes.h"
-#include "tracer/collector/staged.h"
-#include "tracer/collector/timeline.h"
-#include "tracer/collector/tokens.h"
-
-struct pending_call {
-    struct call call;
-    struct text entry; // the tail of its RECORD_ENTER
-    struct circumstances circumstances;
-};
-
-// The thread that now writes to a ring.
-struct ring_thread {
-    struct thread row; // it is written with its first call
-    char name[32];
-    bool changed;
-    int64_t last_time;
-    uint64_t last_context;
-    unsigned depth;
-    struct pending_call open[MOST_NESTING];
-    id_list chunks;
-};
-
-struct assembler {
-    struct recording *recording;
-    struct writer *writer;
-    struct process process;
-    struct text command;
-    struct ring_thread *threads[MOST_RINGS];
-    struct lifetimes lifetimes;
-    struct blocks blocks;
-    struct timeline timeline;
-    struct address_space space;
-    struct map stacks; // a key to an id
-    struct staged staged;
-    struct tokens tokens;
-    struct map parameter_counts; // by kernel, plus one
-    struct text text;
-};
 
 struct assembler *assembler_create(struct recording *recording, int64_t pid,
                                    const struct pointers *pointers)
@@ -72,163 +33,10 @@ uint64_t assembler_collect(struct assembler *assembler)
     return staged_collect(&assembler->staged);
 }
 
-static struct bytes entry_of(const struct pending_call *pending)
-{
-    return (struct bytes){text_string(&pending->entry), pending->entry.length};
-}
-
-// Gives the innermost open call its id, and with that its place in the order of calls.
-static int64_t place_call(struct assembler *assembler, struct ring_thread *thread)
-{
-    struct call *call = &thread->open[thread->depth - 1].call;
-    if (call->id)
-        return call->id;
-    writer_put_call(assembler->writer, call);
-    for (unsigned i = 0; i + 1 < thread->depth; i++)
-        thread->open[i].call.span = call->id - thread->open[i].call.id;
-    assembler->process.calls += !call->parent;
-    thread->row.last_call = call->id;
-    thread->changed = true;
-    return call->id;
-}
-
-static bool read_nothing(void *to, uint64_t from, size_t size)
-{
-    (void)to;
-    (void)from;
-    (void)size;
-    return false;
-}
-
-static uint64_t symbol_named_by(const struct pending_call *pending)
-{
-    const struct api *api = pending->call.api;
-    if (!api->parameters || pending->entry.length < api->parameters->size)
-        return 0;
-    return native_role(api, ROLE_SYMBOL, pending->entry.data, read_nothing);
-}
-
-static const char *text_of(struct assembler *assembler, struct bytes tail)
-{
-    text_clear(&assembler->text);
-    text_add_bytes(&assembler->text, tail.data, tail.size);
-    return assembler->text.data;
-}
-
-static bool enter(struct assembler *assembler, struct ring_thread *thread,
-                  const struct record_enter *record, struct bytes tail)
-{
-    struct recording *recording = assembler->recording;
-    if (thread->depth == MOST_NESTING || !is_a_time(record->time) ||
-        (record->api >= api_count && record->api != UNKNOWN_API))
-        return false;
-    if (!thread->row.id)
-        writer_put_thread(assembler->writer, &thread->row);
-    struct call call = {
-        .process = assembler->process.id,
-        .thread = thread->row.id,
-        .api = record->api == UNKNOWN_API
-                   ? recording_unknown_api(recording, text_of(assembler, tail),
-                                           record->domain != DOMAIN_DRIVER)
-                   : &api_table[record->api],
-        .kernel = record->kernel ? (int64_t)map_get(&recording->kernels, record->kernel) : 0,
-        .context = lifetimes_context(&assembler->lifetimes, record->context),
-        .start = record->time - recording->start,
-    };
-    if (thread->depth) {
-        struct call *parent = &thread->open[thread->depth - 1].call;
-        call.parent = place_call(assembler, thread);
-        call.stack = parent->stack;
-        parent->kernel = call.kernel ? call.kernel : parent->kernel;
-    } else {
-        call.stack = (int64_t)map_get(&assembler->stacks, record->stack);
-    }
-    thread->last_time = record->time;
-    thread->last_context = record->context;
-    struct pending_call *pending = &thread->open[thread->depth++];
-    pending->call = call;
-    pending->circumstances = (struct circumstances){0};
-    text_clear(&pending->entry);
-    text_add_bytes(&pending->entry, tail.data, tail.size);
-    if (!api_ordered_by_exit(call.api))
-        place_call(assembler, thread);
-    return true;
-}
-
-static void leave(struct assembler *assembler, struct ring_thread *thread,
-                  const struct record_exit *record, struct bytes segments)
-{
-    struct pending_call *pending = &thread->open[thread->depth - 1];
-    struct call *call = &pending->call;
-    place_call(assembler, thread);
-    thread->last_time = record->time;
-    call->returned = true;
-    call->code = (int)record->code;
-    call->duration = record->time - assembler->recording->start - call->start;
-    call->arguments =
-        recording_arguments(assembler->recording, call->api, entry_of(pending), segments);
-    writer_put_call(assembler->writer, call);
-    thread->depth--;
-
-    if (call->code || !lifetimes_concern(call->api))
-        return;
-    if (thread->depth)
-        pending->circumstances.symbol = symbol_named_by(&thread->open[0]);
-    cJSON *arguments = decode_arguments(call->api, entry_of(pending), segments);
-    lifetimes_note(&assembler->lifetimes, call, arguments, pending->circumstances);
-    cJSON_Delete(arguments);
-}
-
-static void flush_thread(struct assembler *assembler, struct ring_thread *thread,
-                         flight_list *in_flight)
-{
-    for (unsigned i = 0; i < thread->depth; i++) {
-        struct pending_call *pending = &thread->open[i];
-        pending->call.arguments = recording_arguments(assembler->recording, pending->call.api,
-                                                      entry_of(pending), (struct bytes){"", 0});
-        if (pending->call.id)
-            writer_put_call(assembler->writer, &pending->call);
-        else if (in_flight)
-            PUSH(in_flight, pending->call);
-    }
-    if (thread->changed)
-        writer_put_thread(assembler->writer, &thread->row);
-    thread->changed = false;
-}
-
-// What a call that never returned may have crashed on.
-static void note_suspects(struct assembler *assembler, const struct pending_call *pending)
-{
-    const struct call *call = &pending->call;
-    const struct api_type *type = call->api->parameters;
-    uint64_t count = map_get(&assembler->parameter_counts, call->kernel);
-    if (count)
-        writer_add_fact(assembler->writer, call->id, FACT_PARAMETERS, count - 1);
-    for (uint32_t i = 0; type && pending->entry.length >= type->size && i < type->count; i++) {
-        const struct api_field *field = &type->fields[i];
-        uint64_t word = native_load(field->type, pending->entry.data + field->offset);
-        if (field->type->kind >= TYPE_STRING && word && !could_be_address(word)) {
-            writer_add_fact(assembler->writer, call->id, FACT_BAD_ARGUMENT, i);
-            break;
-        }
-    }
-}
-
-static void end_thread(struct assembler *assembler, struct ring_thread *thread)
-{
-    if (thread->depth) {
-        place_call(assembler, thread);
-        note_suspects(assembler, &thread->open[thread->depth - 1]);
-    }
-    flush_thread(assembler, thread, NULL);
-    thread->depth = 0;
-    thread->chunks.count = 0;
-}
-
 static void begin_thread(struct assembler *assembler, struct ring_thread *thread, uint64_t tid,
                          const char *name)
 {
-    end_thread(assembler, thread);
+    calls_end(assembler, thread, PROCESS_EXITED);
     snprintf(thread->name, sizeof thread->name, "%s", name);
     thread->row = (struct thread){
         .process = assembler->process.id, .tid = (int64_t)tid, .name = thread->name};
@@ -243,28 +51,6 @@ static void add_stack(struct assembler *assembler, const struct record_stack *re
                                  (int64_t)map_get(&assembler->stacks, record->forward)));
 }
 
-// cuFFT gets its functions by a private path. The public call that does the same is filled in.
-static void fill_in_lookup(struct assembler *assembler, struct ring_thread *thread,
-                           const struct record_kernel *record, struct bytes name)
-{
-    const uint64_t parameters[] = {true, record->module, true};
-    struct text segments = {0};
-    text_add_bytes(&segments, &(uint32_t){sizeof record->handle}, sizeof(uint32_t));
-    text_add_bytes(&segments, &record->handle, sizeof record->handle);
-    text_add_bytes(&segments, &(uint32_t){name.size}, sizeof(uint32_t));
-    text_add_bytes(&segments, name.data, name.size);
-    struct record_enter entry = {.time = thread->last_time,
-                                 .context = thread->last_context,
-                                 .api = api_find("cuModuleGetFunction") - api_table};
-    if (enter(assembler, thread, &entry,
-              (struct bytes){(const char *)parameters, sizeof parameters})) {
-        writer_add_fact(assembler->writer, place_call(assembler, thread), FACT_FILLED_IN, true);
-        leave(assembler, thread, &(struct record_exit){entry.time, 0},
-              (struct bytes){segments.data, segments.length});
-    }
-    text_free(&segments);
-}
-
 static void add_kernel(struct assembler *assembler, struct ring_thread *thread,
                        const struct record_kernel *record, struct bytes name)
 {
@@ -273,7 +59,7 @@ static void add_kernel(struct assembler *assembler, struct ring_thread *thread,
             record->parameter_count + 1);
     if (lifetimes_is_live(&assembler->lifetimes, OBJECT_MODULE, record->module) &&
         !lifetimes_is_live(&assembler->lifetimes, OBJECT_FUNCTION, record->handle))
-        fill_in_lookup(assembler, thread, record, name);
+        calls_fill_in_lookup(assembler, thread, record, name);
 }
 
 static bool add_payload(struct assembler *assembler, struct ring_thread *thread,
@@ -283,7 +69,7 @@ static bool add_payload(struct assembler *assembler, struct ring_thread *thread,
     if ((unsigned)payload.role >= PAYLOAD_ROLES || (!record->token && !thread->depth))
         return false;
     payload.call = record->token ? tokens_call(&assembler->tokens, record->token)
-                                 : place_call(assembler, thread);
+                                 : calls_place(assembler, thread);
     host_data_add_payload(assembler->recording, &payload, &thread->chunks, record->pointerless);
     return true;
 }
@@ -291,7 +77,7 @@ static bool add_payload(struct assembler *assembler, struct ring_thread *thread,
 static bool add_staged(struct assembler *assembler, struct ring_thread *thread,
                        const struct record_staged *record)
 {
-    int64_t call = place_call(assembler, thread);
+    int64_t call = calls_place(assembler, thread);
     timeline_note_staged(&assembler->timeline, thread->open[0].call.id,
                          record->role == PAYLOAD_READBACK);
     return staged_expect(&assembler->staged, *record, call);
@@ -301,7 +87,7 @@ static void attach_note(struct assembler *assembler, struct ring_thread *thread,
                         enum record_type type, uint64_t number, const char *text)
 {
     struct pending_call *pending = &thread->open[thread->depth - 1];
-    int64_t call = place_call(assembler, thread);
+    int64_t call = calls_place(assembler, thread);
     if (type == RECORD_LOG) {
         writer_add_log(assembler->writer, call, text);
     } else if (type == RECORD_CONTEXT_END) {
@@ -331,6 +117,11 @@ static bool take_note(struct assembler *assembler, struct ring_thread *thread,
         char *reason = format_string("a process was not recorded: %s", text);
         recording_lose(assembler->recording, assembler->process.id, reason);
         free(reason);
+    } else if (type == RECORD_FIRST_RESULT && assembler->first_call.id) {
+        assembler->has_first_result = true;
+        assembler->first_call.code = (int)number;
+        if (number)
+            writer_put_call(assembler->writer, &assembler->first_call);
     } else if (type == RECORD_REACHED) {
         tokens_add_wait(&assembler->tokens, assembler->writer, writer_next_call(assembler->writer),
                         number);
@@ -377,11 +168,11 @@ bool assembler_take(struct assembler *assembler, unsigned ring, enum record_type
     struct bytes tail = {body.data + size, body.size - size};
     switch (type) {
     case RECORD_ENTER:
-        return enter(assembler, thread, head, tail);
+        return calls_enter(assembler, thread, head, tail);
     case RECORD_EXIT:
         if (!thread->depth || !is_a_time(((const struct record_exit *)head)->time))
             return false;
-        leave(assembler, thread, head, tail);
+        calls_leave(assembler, thread, head, tail);
         return true;
     case RECORD_PROCESS:
         describe_process(&assembler->process, &assembler->command, head,
@@ -427,23 +218,28 @@ void assembler_flush(struct assembler *assembler, flight_list *in_flight)
 {
     for (unsigned ring = 0; ring < MOST_RINGS; ring++) {
         if (assembler->threads[ring])
-            flush_thread(assembler, assembler->threads[ring], in_flight);
+            calls_flush(assembler, assembler->threads[ring], in_flight);
     }
     writer_put_process(assembler->writer, &assembler->process);
 }
 
-void assembler_finish(struct assembler *assembler)
+void assembler_finish(struct assembler *assembler, enum process_end end)
 {
     for (unsigned ring = 0; ring < MOST_RINGS; ring++) {
         struct ring_thread *thread = assembler->threads[ring];
         if (!thread)
             continue;
-        end_thread(assembler, thread);
+        calls_end(assembler, thread, end);
         for (unsigned i = 0; i < MOST_NESTING; i++)
             text_free(&thread->open[i].entry);
         free(thread->chunks.items);
         free(thread);
     }
+    if (assembler->first_call.id && assembler->process.calls == 1 && !assembler->has_first_result &&
+        assembler->first_call.api->effect == EFFECT_INIT)
+        recording_lose(assembler->recording, assembler->process.id,
+                       "a process stopped before the result of its cuInit was known, so that may "
+                       "not have succeeded");
     staged_finish(&assembler->staged);
     writer_put_process(assembler->writer, &assembler->process);
     lifetimes_free(&assembler->lifetimes);

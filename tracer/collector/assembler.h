@@ -23,4 +23,4 @@ bool assembler_take(struct assembler *assembler, unsigned ring, enum record_type
 void assembler_flush(struct assembler *assembler, flight_list *in_flight);
 
 // Writes the calls that will never return, and frees the assembler.
-void assembler_finish(struct assembler *assembler);
+void assembler_finish(struct assembler *assembler, enum process_end end);

@@ -1,10 +1,15 @@
 #include "tracer/collector/client.h"
 
+#include <errno.h>
+#include <glob.h>
 #include <poll.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+enum { SPARE_DESCRIPTORS = 256 };
 
 struct ring {
     char *data;
@@ -24,20 +29,46 @@ struct client {
     uint64_t next_stamp;
     bool closing;
     bool broken;
+    bool gone;
 };
 
-struct client *client_accept(struct recording *recording, int socket)
+static void refuse(struct recording *recording, int socket, const char *reason)
+{
+    char *warning = format_string("a process was not recorded: %s", reason);
+    recording_lose(recording, 0, warning);
+    free(warning);
+    close(socket);
+}
+
+// Each client takes two, and finding source lines takes one for each library.
+static bool has_descriptors_for(size_t clients)
+{
+    struct rlimit limit = {0};
+    getrlimit(RLIMIT_NOFILE, &limit);
+    return 2 * clients + smaller(SPARE_DESCRIPTORS, limit.rlim_cur / 2) <= limit.rlim_cur;
+}
+
+struct client *client_accept(struct recording *recording, int socket, size_t others)
 {
     struct ucred peer = {0};
     socklen_t size = sizeof peer;
     setsockopt(socket, SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){.tv_sec = 10},
                sizeof(struct timeval));
-    bool ours =
-        getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.uid == geteuid();
-    int file = ours ? socket_receive_file(socket) : -1;
+    if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0 || peer.uid != geteuid()) {
+        refuse(recording, socket, "it ran as another user. Run cutrace as that user");
+        return NULL;
+    }
+    int file = socket_receive_file(socket);
     struct channel *channel =
         mmap(NULL, sizeof *channel, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
-    if (channel != MAP_FAILED && channel->build == channel_build()) {
+    const char *problem = NULL;
+    if (channel == MAP_FAILED)
+        problem = "it could get no shared memory. A 'ulimit -f' must allow 20 MiB";
+    else if (channel->build != channel_build())
+        problem = "its tracer library is of another build of cutrace";
+    else if (!has_descriptors_for(others + 1))
+        problem = "too many ran at once for the limit on open files. Raise 'ulimit -H -n'";
+    if (!problem) {
         struct client *client = allocate(sizeof *client);
         client->recording = recording;
         client->assembler = assembler_create(recording, peer.pid, &channel->pointers);
@@ -48,15 +79,12 @@ struct client *client_accept(struct recording *recording, int socket)
         return client;
     }
     if (channel != MAP_FAILED) {
-        recording_lose(
-            recording, 0,
-            "a process was not recorded: its tracer library is of another build of cutrace");
         atomic_store(&channel->closed, true);
         munmap(channel, sizeof *channel);
     }
     if (file >= 0)
         close(file);
-    close(socket);
+    refuse(recording, socket, problem);
     return NULL;
 }
 
@@ -149,29 +177,38 @@ uint64_t client_drain(struct client *client)
     return bytes + assembler_collect(client->assembler);
 }
 
+// A thread that has ended shows no mappings, even if it is the main one and others go on.
 static bool still_maps_channel(const struct client *client)
 {
     struct stat status = {0};
     fstat(client->file, &status);
-    char *path = format_string("/proc/%d/maps", client->pid);
+    char *pattern = format_string("/proc/%d/task/*/maps", client->pid);
     char *inode = format_string(" %llu ", (unsigned long long)status.st_ino);
-    FILE *maps = fopen(path, "re");
-    char line[512];
+    glob_t threads = {0};
+    glob(pattern, GLOB_NOSORT, NULL, &threads);
     bool found = false;
-    while (maps && !found && fgets(line, sizeof line, maps))
-        found = strstr(line, CHANNEL_NAME) && strstr(line, inode);
-    if (maps)
-        fclose(maps);
+    bool has_mappings = false;
+    for (size_t i = 0; i < threads.gl_pathc && !has_mappings; i++) {
+        FILE *maps = fopen(threads.gl_pathv[i], "re");
+        // As for a process that has made itself undumpable.
+        found |= !maps && errno == EACCES;
+        for (char line[512]; maps && !found && fgets(line, sizeof line, maps); has_mappings = true)
+            found = strstr(line, CHANNEL_NAME) && strstr(line, inode);
+        if (maps)
+            fclose(maps);
+    }
+    globfree(&threads);
     free(inode);
-    free(path);
+    free(pattern);
     return found;
 }
 
 bool client_has_ended(struct client *client)
 {
     // The socket also closes when a program closes every descriptor that it does not know.
-    struct pollfd link = {.fd = client->socket, .events = POLLIN};
-    return client->broken || (poll(&link, 1, 0) > 0 && !still_maps_channel(client));
+    struct pollfd link = {.fd = client->socket, .events = POLLRDHUP};
+    client->gone = poll(&link, 1, 0) > 0 && !still_maps_channel(client);
+    return client->gone || client->broken;
 }
 
 void client_flush(struct client *client, flight_list *in_flight)
@@ -183,12 +220,19 @@ void client_close(struct client *client)
 {
     atomic_store(&client->channel->closed, true);
     client->closing = true;
-    while (recording_has_room(client->recording) && client_drain(client))
+    bool has_room;
+    while ((has_room = recording_has_room(client->recording)) && client_drain(client))
         continue;
+    if (client->channel->detached)
+        recording_lose(client->recording, 0,
+                       "the program shut CUPTI down, as a profiler may do, so its later calls were "
+                       "not recorded");
     if (atomic_load(&client->channel->lost))
         recording_lose(client->recording, 0,
                        "a thread could get no shared memory, so its calls were not recorded");
-    assembler_finish(client->assembler);
+    bool is_cut = !client->gone || client->broken || !has_room || client->channel->detached;
+    enum process_end end = client->channel->exited ? PROCESS_EXITED : PROCESS_STOPPED;
+    assembler_finish(client->assembler, is_cut ? PROCESS_UNSEEN : end);
     for (unsigned i = 0; i < client->ring_count; i++)
         ring_unmap(client->rings[i].data, i);
     munmap(client->channel, sizeof *client->channel);

@@ -7,8 +7,9 @@
 
 struct client;
 
-// Takes over an accepted socket. Returns NULL if the peer is not a tracer of this user and build.
-struct client *client_accept(struct recording *recording, int socket);
+// Takes over an accepted socket. Returns NULL if its process cannot be recorded beside that many
+// others, and the trace then says why.
+struct client *client_accept(struct recording *recording, int socket, size_t others);
 
 // Reads records in the order of their stamps, until none is left or BYTES_PER_DRAIN is reached, and
 // returns their size.

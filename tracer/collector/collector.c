@@ -1,17 +1,15 @@
 #include "tracer/collector/collector.h"
 
-#include <errno.h>
-#include <inttypes.h>
 #include <poll.h>
 #include <string.h>
-#include <sys/random.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/driver.h"
 #include "base/paths.h"
 #include "tracer/collector/client.h"
+#include "tracer/collector/destination.h"
+#include "tracer/collector/listener.h"
 #include "tracer/collector/program.h"
 
 #define COMMIT_INTERVAL (100 * MILLISECOND)
@@ -22,16 +20,20 @@
 #define COMMIT_BYTES (2 * MIB)
 #define ACTIVE_INTERVAL (200 * MILLISECOND)
 #define CHORE_INTERVAL (10 * MILLISECOND)
+#define ORPHAN_PATIENCE (3 * SECOND)
 #define ENV_INJECTION "CUDA_INJECTION64_PATH"
 #define ENV_NVTX_INJECTION "NVTX_INJECTION64_PATH"
 
 struct collector {
     struct recording recording;
     struct program program;
-    int listener; // -1 once nothing more can be recorded
+    struct destination destination;
+    struct listener listener;
+    bool stopped; // nothing more can be recorded
     VECTOR(struct client *) clients;
     bool changed;
     uint64_t committed, uncommitted; // bytes of records
+    int64_t last_needed;             // when the program or a traced process last ran
     int64_t last_commit;
     int64_t last_safe; // when a kill would last have lost nothing
 };
@@ -57,31 +59,11 @@ static char *find_cupti(const char *program)
     return path;
 }
 
-static int listen_on_new_name(char *name, size_t capacity)
+static struct writer *create_trace(struct destination *destination,
+                                   const struct record_options *options, const char *program)
 {
-    uint64_t random = 0;
-    if (getrandom(&random, sizeof random, 0) < 0)
-        random = clock_now();
-    snprintf(name, capacity, "cutrace-%d-%" PRIx64, getpid(), random);
-    struct sockaddr_un address;
-    socklen_t length = socket_address(&address, name);
-    int listener = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    if (listener < 0 || bind(listener, (struct sockaddr *)&address, length) != 0 ||
-        listen(listener, SOMAXCONN) != 0)
-        die(STATUS_RECORD_FAILED, "cannot open the collector's socket: %s", strerror(errno));
-    return listener;
-}
-
-static struct writer *create_trace(const struct record_options *options)
-{
-    struct stat status;
-    if (stat(options->output, &status) == 0 && !S_ISREG(status.st_mode))
-        die(STATUS_RECORD_FAILED, "%s is not a regular file. Name a file with -o", options->output);
-    if (!trace_keep_old(options->output))
-        die(STATUS_RECORD_FAILED, "cannot keep %s as %s.old: %s. Choose another file with -o",
-            options->output, options->output, strerror(errno));
-    struct writer *writer = writer_create(options->output);
-
+    struct writer *writer =
+        destination_create(destination, options->output, program, options->command);
     struct text command = {0};
     for (char *const *word = options->command; *word; word++) {
         text_add(&command, "%s", command.length ? " " : "");
@@ -103,6 +85,8 @@ static struct writer *create_trace(const struct record_options *options)
     text_free(&command);
     if (writer_error(writer)) {
         writer_finish(writer);
+        if (!destination_withdraw(destination) && destination_is_ours(destination))
+            unlink(destination->path);
         die(STATUS_RECORD_FAILED, "cannot write %s: %s. Choose another file with -o",
             options->output, writer_error(writer));
     }
@@ -112,8 +96,11 @@ static struct writer *create_trace(const struct record_options *options)
 
 static void accept_clients(struct collector *collector)
 {
-    for (int socket; (socket = accept4(collector->listener, NULL, NULL, SOCK_CLOEXEC)) >= 0;) {
-        struct client *client = client_accept(&collector->recording, socket);
+    for (int socket; (socket = listener_accept(&collector->listener)) >= 0;) {
+        destination_keep(&collector->destination);
+        collector->changed = true;
+        struct client *client =
+            client_accept(&collector->recording, socket, collector->clients.count);
         if (client)
             PUSH(&collector->clients, client);
     }
@@ -123,7 +110,7 @@ static void close_clients(struct collector *collector, bool all)
 {
     size_t kept = 0;
     EACH (client, &collector->clients) {
-        if (all || client_has_ended(*client))
+        if (client_has_ended(*client) || all)
             client_close(*client);
         else
             collector->clients.items[kept++] = *client;
@@ -157,9 +144,8 @@ static bool should_commit(struct collector *collector, int64_t now)
 
 static void stop_recording(struct collector *collector)
 {
-    if (collector->listener >= 0)
-        close(collector->listener);
-    collector->listener = -1;
+    listener_close(&collector->listener);
+    collector->stopped = true;
     close_clients(collector, true);
 }
 
@@ -178,12 +164,45 @@ static uint64_t drain(struct collector *collector)
     return bytes;
 }
 
-// Like strace -f, this goes on until the program and every traced process that it left have ended.
+static void give_up_on(struct collector *collector, pid_t orphan)
+{
+    char *warning = format_string("process %d outlived the program, and is not recorded if it "
+                                  "starts CUDA later. To include it, have the program wait for it",
+                                  orphan);
+    recording_lose(&collector->recording, 0, warning);
+    free(warning);
+}
+
+// Whether the program has ended, and all that it left behind. A process that has not started CUDA
+// may be a daemon, so it is waited for only briefly.
+static bool is_over(struct collector *collector, int64_t now)
+{
+    const struct program *program = &collector->program;
+    // Before the connections are looked at, as one may be made just before its process ends.
+    pid_t orphan = program->ended && !collector->stopped ? program_find_orphan(program) : 0;
+    accept_clients(collector);
+    close_clients(collector, false);
+    bool is_late = program->deadline && now >= program->deadline;
+    if (!program->ended || collector->clients.count) {
+        collector->last_needed = now;
+        if (is_late)
+            recording_lose(&collector->recording, 0,
+                           "recording was interrupted while processes of the program still ran");
+        return is_late;
+    }
+    if (orphan && !is_late && now - collector->last_needed < ORPHAN_PATIENCE)
+        return false;
+    if (orphan)
+        give_up_on(collector, orphan);
+    return true;
+}
+
 static void collect(struct collector *collector)
 {
     int64_t last_chores = 0;
     int64_t last_record = 0;
-    while (!collector->program.interrupted) {
+    collector->last_needed = clock_now();
+    for (;;) {
         uint64_t bytes = drain(collector);
         // Reading close behind a tracer takes from it the cache lines that it is writing, so a
         // collector that has caught up lets a millisecond of records gather.
@@ -195,20 +214,17 @@ static void collect(struct collector *collector)
         if (busy && now - last_chores < CHORE_INTERVAL)
             continue;
         last_chores = now;
-        struct pollfd sources[] = {{collector->program.signals, POLLIN, 0},
-                                   {collector->listener, POLLIN, 0}};
+        struct pollfd sources[] = {{collector->program.signals.file, POLLIN, 0},
+                                   {collector->listener.sockets[SOCKET_ABSTRACT], POLLIN, 0},
+                                   {collector->listener.sockets[SOCKET_FILE], POLLIN, 0}};
         // Tracers make no system call to wake the collector, so it looks often while they are
         // active.
         int pause = busy ? 0 : now - last_record < ACTIVE_INTERVAL ? 1 : 10;
         poll(sources, LENGTH(sources), pause);
         program_handle_signals(&collector->program);
-        accept_clients(collector);
-        close_clients(collector, false);
-        if (collector->program.ended && !collector->clients.count)
+        if (is_over(collector, now))
             return;
     }
-    recording_lose(&collector->recording, 0,
-                   "recording was interrupted while processes of the program still ran");
 }
 
 static void finish_trace(struct collector *collector, const char *path)
@@ -230,9 +246,31 @@ static void finish_trace(struct collector *collector, const char *path)
     writer_close(writer);
 }
 
-int collector_record(const struct record_options *options)
+// The codes with which a shell, the loader and cutrace say so.
+static bool never_started(int status)
 {
-    program_check(options->command[0]);
+    return WIFEXITED(status) && (WEXITSTATUS(status) == STATUS_NOT_FOUND ||
+                                 WEXITSTATUS(status) == STATUS_NOT_EXECUTABLE);
+}
+
+static void conclude(struct collector *collector, const struct record_options *options)
+{
+    struct destination *destination = &collector->destination;
+    if (!destination_is_ours(destination))
+        warn("%s was removed, or another recording took its name. Give each its own file, as in "
+             "-o 'rank-%%q{RANK}.db'",
+             options->output);
+    else if (never_started(collector->program.status) && destination_withdraw(destination))
+        inform("the program did not start, so %s is as it was", options->output);
+    else
+        program_follow_with(&collector->program, options->report, options->output);
+    destination_keep(destination);
+    free(destination->path);
+}
+
+void collector_record(const struct record_options *options)
+{
+    char *program = program_find(options->command[0]);
     char *tracer = path_of_tracer();
     if (!tracer)
         die(STATUS_RECORD_FAILED,
@@ -245,18 +283,19 @@ int collector_record(const struct record_options *options)
     if (nvtx_tool && *nvtx_tool && strcmp(nvtx_tool, tracer) != 0)
         warn("NVTX ranges will not be recorded: %s names %s", ENV_NVTX_INJECTION, nvtx_tool);
 
-    char name[64];
     struct collector collector = {0};
-    recording_begin(&collector.recording, create_trace(options), options->max_size);
+    signals_take_over(&collector.program.signals);
+    struct writer *writer = create_trace(&collector.destination, options, program);
+    recording_begin(&collector.recording, writer, options->max_size);
     // Only now, or the trace's watchdog would hold it open once the collector has closed it.
-    collector.listener = listen_on_new_name(name, sizeof name);
+    listener_open(&collector.listener);
     const char *const environment[] = {
         ENV_INJECTION,
         tracer,
         ENV_NVTX_INJECTION,
         nvtx_tool && *nvtx_tool ? nvtx_tool : tracer,
         ENV_COLLECTOR,
-        name,
+        collector.listener.name,
         ENV_CUPTI,
         cupti,
         ENV_ALL_CALLS,
@@ -268,6 +307,7 @@ int collector_record(const struct record_options *options)
         NULL,
     };
     program_start(&collector.program, options->command, environment);
+    writer_set_number(writer, "pid", collector.program.pid);
     // Looking for debug information on a server would hold the program up.
     unsetenv("DEBUGINFOD_URLS");
 
@@ -277,5 +317,8 @@ int collector_record(const struct record_options *options)
     free(collector.clients.items);
     free(cupti);
     free(tracer);
-    return collector.program.status;
+    free(program);
+    conclude(&collector, options);
+    free(collector.program.strangers.items);
+    program_imitate_end(collector.program.status);
 }

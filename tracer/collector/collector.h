@@ -11,8 +11,11 @@ struct record_options {
     bool no_data;
     bool gpu_times;
     uint64_t max_size; // or 0
+    // Called with the finished trace, in a process of its own, so that no trouble in reading that
+    // changes the program's status.
+    void (*report)(const char *path);
 };
 
-// Returns the program's status, as waitpid() gives it. If recording cannot start, the command ends
-// before the program runs; later trouble costs the rest of the trace, and never the program.
-int collector_record(const struct record_options *options);
+// Ends the command as the program ended. If recording cannot start, the command ends before the
+// program runs; later trouble costs the rest of the trace, and never the program.
+_Noreturn void collector_record(const struct record_options *options);

@@ -12,6 +12,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "tracer/inject/descriptors.h"
+
 enum { CACHE_LINE = 64, PREFETCH_DISTANCE = 1024 };
 
 // A descriptor of ours. The program may close it, and reuse its number.
@@ -65,18 +67,25 @@ static void forget_after_fork(void)
     channel = NULL;
 }
 
-bool channel_open(const char *collector)
+static bool connect_to(int link, const char *collector, enum socket_kind kind)
 {
     struct sockaddr_un address;
-    socklen_t length = socket_address(&address, collector);
+    socklen_t length = socket_address(&address, collector, kind);
+    return TEMP_FAILURE_RETRY(connect(link, (struct sockaddr *)&address, length)) == 0;
+}
+
+// A connection that closes with no file tells the collector that a process is missing.
+bool channel_open(const char *collector)
+{
     struct ucred peer = {0};
     socklen_t peer_size = sizeof peer;
     struct channel *shared = MAP_FAILED;
-    int link = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    int file = memfd_create(CHANNEL_NAME, MFD_CLOEXEC);
-    if (link < 0 || file < 0 || connect(link, (struct sockaddr *)&address, length) != 0 ||
+    int link = descriptor_set_aside(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
+    int file = descriptor_set_aside(memfd_create(CHANNEL_NAME, MFD_CLOEXEC));
+    if (!(connect_to(link, collector, SOCKET_ABSTRACT) ||
+          connect_to(link, collector, SOCKET_FILE)) ||
         getsockopt(link, SOL_SOCKET, SO_PEERCRED, &peer, &peer_size) != 0 ||
-        peer.uid != geteuid() || ftruncate(file, (off_t)sizeof *shared) != 0)
+        peer.uid != geteuid() || !ring_grow_file(file, 0))
         goto failed;
     shared = mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
     if (shared == MAP_FAILED || pthread_key_create(&thread_key, release_thread) != 0)
@@ -260,4 +269,16 @@ bool channel_send_area(struct traced_thread *thread, int file)
 struct pointers *channel_pointers(void)
 {
     return &channel->pointers;
+}
+
+void channel_note_exit(void)
+{
+    if (channel)
+        channel->exited = true;
+}
+
+void channel_note_detachment(void)
+{
+    if (channel)
+        channel->detached = true;
 }

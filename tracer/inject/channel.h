@@ -62,6 +62,10 @@ bool channel_send_area(struct traced_thread *thread, int file);
 
 struct pointers *channel_pointers(void);
 
+// That the process is ending in order, and that CUPTI no longer reports its calls.
+void channel_note_exit(void);
+void channel_note_detachment(void);
+
 // Whether a range lies in the live part of the calling thread's stack.
 bool channel_on_stack(uint64_t address, size_t size);
 

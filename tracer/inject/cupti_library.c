@@ -6,7 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "tracer/protocol.h"
+#include "tracer/inject/channel.h"
+#include "tracer/inject/frameworks/modules.h"
 
 // CUpti_SubscriberParams, which headers before CUDA 13 lack.
 struct subscriber_names {
@@ -19,6 +20,14 @@ struct subscriber_names {
 static void *library;
 static CUpti_SubscriberHandle subscriber;
 static __typeof__(cuptiEnableCallback) *enable_callback;
+
+static void *finalize;
+
+static CUptiResult on_finalize(void)
+{
+    channel_note_detachment();
+    return ((__typeof__(cuptiFinalize) *)finalize)();
+}
 
 static int find_loaded(struct dl_phdr_info *module, size_t size, void *path)
 {
@@ -71,6 +80,7 @@ bool cupti_subscribe(CUpti_CallbackFunc callback, char *problem, size_t capacity
     enable_domain(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API);
     enable_domain(1, subscriber, CUPTI_CB_DOMAIN_RUNTIME_API);
     cupti_enable(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING, true);
+    modules_hook(path, &(struct hook){"cuptiFinalize", on_finalize, &finalize}, 1);
     return true;
 }
 

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/driver.h"
+#include "tracer/inject/first_call.h"
 #include "tracer/inject/kernels.h"
 
 static atomic_bool devices_sent;
@@ -51,6 +52,7 @@ void facts_send_devices_once(struct traced_thread *thread)
     if (atomic_load_explicit(&devices_sent, memory_order_relaxed) ||
         driver.cuDeviceGetCount(&count) != CUDA_SUCCESS || atomic_exchange(&devices_sent, true))
         return;
+    first_call_confirm(thread);
     for (CUdevice device = 0; device < count; device++)
         send_device(thread, device);
 }

@@ -55,17 +55,23 @@ static void send_image(struct traced_thread *thread, enum payload_role role, uin
     payload_send(thread, &(struct host_range){role, region_of(image, size), .careful = true}, 0);
 }
 
-static void send_file(struct traced_thread *thread, const char *path)
+static void send_file(struct traced_thread *thread, const char *path, bool loaded)
 {
-    int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (file < 0)
-        return;
     struct stat status = {0};
-    fstat(file, &status);
-    void *bytes = mmap(NULL, status.st_size, PROT_READ, MAP_PRIVATE, file, 0);
-    close(file);
-    if (bytes == MAP_FAILED)
+    void *bytes = MAP_FAILED;
+    int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (file >= 0) {
+        fstat(file, &status);
+        bytes = mmap(NULL, status.st_size, PROT_READ, MAP_PRIVATE, file, 0);
+        close(file);
+    }
+    if (bytes == MAP_FAILED) {
+        if (loaded)
+            channel_send_note(thread, RECORD_WARNING, 0,
+                              "a module was loaded from a file that the tracer could not read, so "
+                              "its code is not recorded");
         return;
+    }
     payload_send(thread,
                  &(struct host_range){PAYLOAD_IMAGE, region_of((uintptr_t)bytes, status.st_size),
                                       .careful = true},
@@ -78,7 +84,7 @@ void images_send(struct traced_thread *thread, const struct roles *roles, bool l
     uint64_t image = roles->value[ROLE_IMAGE];
     __fatBinC_Wrapper_t wrapper;
     if (roles->value[ROLE_FILE]) {
-        send_file(thread, (const char *)roles->value[ROLE_FILE]);
+        send_file(thread, (const char *)roles->value[ROLE_FILE], loaded);
     } else if (peek(&wrapper, image, sizeof wrapper) && wrapper.magic == FATBINC_MAGIC) {
         send_image(thread, PAYLOAD_WRAPPED, (uintptr_t)wrapper.data, loaded);
         uint64_t list =

@@ -15,13 +15,12 @@ void kernels_forget(void)
     atomic_fetch_add(&generation, 1);
 }
 
-static bool parameter_size(uint64_t handle, bool is_function, size_t index, size_t *size)
+// Past the last parameter, the result is CUDA_ERROR_INVALID_VALUE.
+static CUresult ask_size(uint64_t handle, bool is_function, size_t index, size_t *size)
 {
     size_t offset;
-    CUresult result = is_function
-                          ? driver.cuFuncGetParamInfo((CUfunction)handle, index, &offset, size)
-                          : driver.cuKernelGetParamInfo((CUkernel)handle, index, &offset, size);
-    return result == CUDA_SUCCESS;
+    return is_function ? driver.cuFuncGetParamInfo((CUfunction)handle, index, &offset, size)
+                       : driver.cuKernelGetParamInfo((CUkernel)handle, index, &offset, size);
 }
 
 static struct kernel *ask_driver(struct traced_thread *thread, uint64_t handle)
@@ -31,23 +30,29 @@ static struct kernel *ask_driver(struct traced_thread *thread, uint64_t handle)
         return NULL;
     size_t size;
     const char *name = NULL;
-    bool is_function = !parameter_size(handle, false, 0, &size) &&
+    bool is_function = ask_size(handle, false, 0, &size) != CUDA_SUCCESS &&
                        driver.cuFuncGetName(&name, (CUfunction)handle) == CUDA_SUCCESS;
     if (!is_function && driver.cuKernelGetName(&name, (CUkernel)handle) != CUDA_SUCCESS)
         return NULL;
 
     uint32_t *sizes = (uint32_t *)thread->scratch;
     uint32_t count = 0;
+    CUresult end = CUDA_SUCCESS;
     while (count < sizeof thread->scratch / sizeof *sizes &&
-           parameter_size(handle, is_function, count, &size))
+           (end = ask_size(handle, is_function, count, &size)) == CUDA_SUCCESS)
         sizes[count++] = size;
+    bool is_partial = end != CUDA_ERROR_INVALID_VALUE;
     struct kernel *kernel = malloc(sizeof *kernel + count * sizeof *sizes);
     if (!kernel)
         return NULL;
     name = name ? name : "";
-    *kernel = (struct kernel){handle, is_function, hash_bytes(name, strlen(name), 0), count};
+    *kernel = (struct kernel){.handle = handle,
+                              .is_function = is_function,
+                              .key = hash_bytes(name, strlen(name), 0),
+                              .is_partial = is_partial,
+                              .count = count};
     memcpy(kernel->sizes, sizes, count * sizeof *sizes);
-    struct record_kernel record = {kernel->key, handle, 0, count};
+    struct record_kernel record = {kernel->key, handle, 0, is_partial ? UINT64_MAX : count};
     if (is_function)
         driver.cuFuncGetModule((CUmodule *)&record.module, (CUfunction)handle);
     channel_send(thread, RECORD_KERNEL, &record, sizeof record, name, strnlen(name, CHUNK_SIZE));
@@ -70,9 +75,12 @@ const struct kernel *kernels_find(struct traced_thread *thread, uint64_t handle)
     size_t slot = (handle * 0x9e3779b97f4a7c15 >> 32) % KERNEL_SLOTS;
     while (thread->kernels[slot] && thread->kernels[slot]->handle != handle)
         slot = (slot + 1) % KERNEL_SLOTS;
-    if (!thread->kernels[slot]) {
-        thread->kernels[slot] = ask_driver(thread, handle);
-        thread->kernel_count += thread->kernels[slot] != NULL;
+    struct kernel *known = thread->kernels[slot];
+    struct kernel *fresh = !known || known->is_partial ? ask_driver(thread, handle) : NULL;
+    if (fresh) {
+        thread->kernel_count += !known;
+        thread->kernels[slot] = fresh;
+        free(known);
     }
     return thread->kernels[slot];
 }

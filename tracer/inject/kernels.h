@@ -7,6 +7,7 @@ struct kernel {
     uint64_t handle;
     bool is_function; // a CUfunction; most launches pass a CUkernel in its place
     uint64_t key;     // names it to the collector
+    bool is_partial;  // the driver failed to list its parameters, and is asked again
     uint32_t count;
     uint32_t sizes[]; // of its parameters
 };

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/digest.h"
 #include "tracer/inject/utf8.h"
 
 enum { NONE = -1 };
@@ -15,22 +16,24 @@ struct layout {
     int cframe_frame; // in _PyCFrame, where the thread state points at one
     int frame_previous, frame_code, frame_instruction, frame_owner;
     int code_file, code_function;
-    int ascii_data, unicode_data; // in compact strings
+    int code_version, code_first_line, code_lines; // the first, or else the other two
+    int ascii_data, unicode_data;                  // in compact strings
 };
 
 static const struct layout layouts[] = {
-    {10, 24, NONE, 24, 32, 96, NONE, 104, 112, 48, 72},
-    {11, 56, 8, 48, 32, 56, 69, 112, 120, 48, 72},
-    {12, 56, 0, 8, 0, 56, 70, 112, 120, 40, 56},
-    {13, 72, NONE, 8, 0, 56, 70, 112, 120, 40, 56},
-    {14, 72, NONE, 8, 0, 56, 74, 112, 120, 40, 56},
+    {10, 24, NONE, 24, 32, 96, NONE, 104, 112, NONE, 40, 120, 48, 72},
+    {11, 56, 8, 48, 32, 56, 69, 112, 120, NONE, 72, 136, 48, 72},
+    {12, 56, 0, 8, 0, 56, 70, 112, 120, 92, NONE, NONE, 40, 56},
+    {13, 72, NONE, 8, 0, 56, 70, 112, 120, 92, NONE, NONE, 40, 56},
+    {14, 72, NONE, 8, 0, 56, 74, 112, 120, 92, NONE, NONE, 40, 56},
 };
 
 // The same in every version.
 enum {
     OBJECT_TYPE = 8,
     TYPE_BASIC_SIZE = 32,
-    STRING_LENGTH = 16,
+    STRING_LENGTH = 16, // also of bytes
+    BYTES_DATA = 32,
     STRING_STATE = 32,
     STATE_COMPACT = 1 << 5,
     STATE_ASCII = 1 << 6,
@@ -87,6 +90,39 @@ static intptr_t instruction_of(const char *frame, const char *code)
     return pointer_at(frame, layout->frame_instruction) - first;
 }
 
+struct characters {
+    const char *data;
+    size_t length, width;
+};
+
+static struct characters characters_of(const char *string)
+{
+    unsigned state = (unsigned)word_at(string, STRING_STATE);
+    size_t width = state >> 2 & 7;
+    return (struct characters){
+        .data = string + (state & STATE_ASCII ? layout->ascii_data : layout->unicode_data),
+        .length = state & STATE_COMPACT && width <= 4 ? word_at(string, STRING_LENGTH) : 0,
+        .width = width};
+}
+
+static uint64_t hash_string(const char *string, uint64_t seed)
+{
+    struct characters characters = characters_of(string);
+    return hash_bytes(characters.data, characters.length * characters.width, seed);
+}
+
+// From 3.12 on, each code object has a serial number.
+static uint64_t identity_of(const char *code)
+{
+    if (layout->code_version != NONE)
+        return *(const uint32_t *)(code + layout->code_version);
+    const char *lines = pointer_at(code, layout->code_lines);
+    uint64_t hash = hash_bytes(lines + BYTES_DATA, word_at(lines, STRING_LENGTH),
+                               *(const uint32_t *)(code + layout->code_first_line));
+    return hash_string(pointer_at(code, layout->code_file),
+                       hash_string(pointer_at(code, layout->code_function), hash));
+}
+
 size_t python_stack(struct python_frame *frames, size_t capacity)
 {
     const char *thread = layout && is_initialized() ? thread_state() : NULL;
@@ -102,7 +138,7 @@ size_t python_stack(struct python_frame *frames, size_t capacity)
         if (code && pointer_at(code, OBJECT_TYPE) == code_type)
             frames[count++] = (struct python_frame){code, pointer_at(code, layout->code_file),
                                                     pointer_at(code, layout->code_function),
-                                                    instruction_of(frame, code)};
+                                                    instruction_of(frame, code), identity_of(code)};
     }
     return count;
 }
@@ -115,15 +151,11 @@ int python_line(const struct python_frame *frame)
 
 size_t python_text(const void *string, char *buffer, size_t capacity)
 {
-    unsigned state = (unsigned)word_at(string, STRING_STATE);
-    size_t width = state >> 2 & 7;
-    size_t length = state & STATE_COMPACT && width <= 4 ? word_at(string, STRING_LENGTH) : 0;
-    const char *data =
-        (const char *)string + (state & STATE_ASCII ? layout->ascii_data : layout->unicode_data);
+    struct characters characters = characters_of(string);
     size_t size = 0;
-    for (size_t i = 0; i < length && size + 5 <= capacity; i++) {
+    for (size_t i = 0; i < characters.length && size + 5 <= capacity; i++) {
         uint32_t point = 0;
-        memcpy(&point, data + i * width, width);
+        memcpy(&point, characters.data + i * characters.width, characters.width);
         size += utf8_encode(point ? point : '?', buffer + size);
     }
     buffer[size] = '\0';

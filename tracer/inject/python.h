@@ -13,6 +13,7 @@ struct python_frame {
     const void *file;
     const void *function;
     intptr_t instruction; // a byte offset
+    uint64_t identity;    // tells the code from earlier code at its address
 };
 
 // Looks for an interpreter in the process. With none, or an unknown one, stacks are empty.

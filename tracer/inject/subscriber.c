@@ -13,6 +13,7 @@
 #include "tracer/inject/cupti_library.h"
 #include "tracer/inject/effects.h"
 #include "tracer/inject/facts.h"
+#include "tracer/inject/first_call.h"
 #include "tracer/inject/frameworks/torch.h"
 #include "tracer/inject/peek.h"
 #include "tracer/inject/stacks.h"
@@ -24,6 +25,7 @@ static atomic_bool echoes_enabled;
 
 // Set while the tracer runs, so that its own CUDA calls and their log lines stay out of the trace.
 static _Thread_local bool busy;
+static _Thread_local bool heard_own_call;
 
 static void enable_flagged(unsigned flag, bool enabled)
 {
@@ -79,6 +81,8 @@ static void on_entry(struct traced_thread *thread, enum api_domain domain, uint3
 {
     if (thread->depth == MOST_NESTING)
         return;
+    if (domain == DOMAIN_DRIVER && id == CUPTI_DRIVER_TRACE_CBID_cuInit)
+        first_call_settle(thread, false);
     struct open_call *call = &thread->open[thread->depth++];
     *call = (struct open_call){.api = id < MOST_CALLBACK_IDS ? apis[domain][id] : NULL,
                                .domain = domain,
@@ -86,6 +90,19 @@ static void on_entry(struct traced_thread *thread, enum api_domain domain, uint3
     send_entry(thread, call, data);
     if (call->api && call->api->parameters && data->functionParams)
         effects_before(thread, call, data->functionParams);
+}
+
+// The call's kernel, if all of its parameters are known.
+static const struct kernel *find_parameters(struct traced_thread *thread,
+                                            const struct open_call *call, int code)
+{
+    const struct kernel *kernel = kernels_find(thread, call->function);
+    if (!kernel || !kernel->is_partial)
+        return kernel;
+    if (!code && api_role(call->api, ROLE_PARAMETERS))
+        channel_send_note(thread, RECORD_WARNING, 0,
+                          "the driver did not list a kernel's parameters, so a launch lacks them");
+    return NULL;
 }
 
 static void on_exit_of_call(struct traced_thread *thread, enum api_domain domain, uint32_t id,
@@ -101,13 +118,15 @@ static void on_exit_of_call(struct traced_thread *thread, enum api_domain domain
     struct record_exit record = {clock_now(), code};
 
     facts_send_devices_once(thread);
+    if (code)
+        first_call_settle(thread, false);
     if (code && thread->depth == 1 && channel_forked_from())
         channel_send_note(thread, RECORD_FACT, channel_forked_from(), FACT_FORKED_FROM);
     size_t size = 0;
     if (api) {
         activity_after(thread, api, data->correlationId, code);
         effects_after(thread, call, data->functionParams, code, (uintptr_t)data->context);
-        const struct kernel *kernel = kernels_find(thread, call->function);
+        const struct kernel *kernel = find_parameters(thread, call, code);
         size = capture_segments(thread->scratch, sizeof thread->scratch, api, data->functionParams,
                                 kernel, code ? CAPTURE_FAILURE : CAPTURE_SUCCESS);
     }
@@ -147,8 +166,10 @@ static void CUPTIAPI on_callback(void *unused, CUpti_CallbackDomain source, CUpt
                                  const void *data)
 {
     (void)unused;
-    if (busy)
+    if (busy) {
+        heard_own_call = true;
         return;
+    }
     busy = true;
     int program_errno = errno;
     struct traced_thread *thread = channel_thread();
@@ -200,6 +221,22 @@ static void fill_in_first_call(struct traced_thread *thread)
     channel_send(thread, RECORD_EXIT, &(struct record_exit){clock_now(), 0},
                  sizeof(struct record_exit), NULL, 0);
     thread->depth--;
+    first_call_start();
+}
+
+// Nothing tells a subscriber that CUPTI was shut down, so the tracer listens for a call of its own.
+static void on_process_exit(void)
+{
+    channel_note_exit();
+    struct traced_thread *thread = busy ? NULL : channel_thread();
+    if (!thread || thread->depth || channel_forked_from())
+        return;
+    busy = true;
+    first_call_settle(thread, true);
+    heard_own_call = false;
+    if (driver.cuDeviceGetCount(&(int){0}) == CUDA_SUCCESS && !heard_own_call)
+        channel_note_detachment();
+    busy = false;
 }
 
 void subscriber_start(struct traced_thread *thread, bool all_calls, bool gpu_times)
@@ -224,6 +261,7 @@ void subscriber_start(struct traced_thread *thread, bool all_calls, bool gpu_tim
         subscribe_to_log();
         torch_attach(thread);
         fill_in_first_call(thread);
+        atexit(on_process_exit);
     } else {
         channel_send_note(thread, RECORD_PROBLEM, 0, problem);
     }

@@ -8,6 +8,7 @@
 
 // Where SQLite's file format puts its locks.
 enum { WRITER_BYTE = 0x40000001, READER_BYTES = 0x40000002, READER_BYTE_COUNT = 510 };
+enum { CLAIM_BYTE = READER_BYTES + READER_BYTE_COUNT };
 
 int file_open(const char *path)
 {
@@ -67,10 +68,15 @@ void file_refresh(const char *path)
 }
 
 // These locks belong to the open file, so closing another descriptor of it does not drop them.
+static bool set_lock(int file, short type, off_t start, off_t length)
+{
+    struct flock lock = {.l_type = type, .l_start = start, .l_len = length};
+    return fcntl(file, F_OFD_SETLK, &lock) == 0 || (errno != EAGAIN && errno != EACCES);
+}
+
 bool file_lock(int file, short type)
 {
-    struct flock lock = {.l_type = type, .l_start = READER_BYTES, .l_len = READER_BYTE_COUNT};
-    return fcntl(file, F_OFD_SETLK, &lock) == 0 || (errno != EAGAIN && errno != EACCES);
+    return set_lock(file, type, READER_BYTES, READER_BYTE_COUNT);
 }
 
 static bool is_locked(int file, off_t start, off_t length)
@@ -87,4 +93,22 @@ bool file_has_reader(int file)
 bool file_has_writer(int file)
 {
     return is_locked(file, WRITER_BYTE, 1);
+}
+
+bool file_claim(int file, const char *path)
+{
+    return set_lock(file, F_WRLCK, CLAIM_BYTE, 1) && file_is_at(file, path);
+}
+
+bool file_is_claimed(int file)
+{
+    return is_locked(file, CLAIM_BYTE, 1);
+}
+
+bool file_is_at(int file, const char *path)
+{
+    struct stat ours;
+    struct stat found;
+    return fstat(file, &ours) == 0 && stat(path, &found) == 0 && ours.st_dev == found.st_dev &&
+           ours.st_ino == found.st_ino;
 }

@@ -5,6 +5,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+enum { TRACE_APPLICATION_ID = 0x43755472 };
+
 // These two return -1 with errno set. The first never waits, even for a named pipe. The second
 // makes a file that only its owner can read, and which must not exist.
 int file_open(const char *path);
@@ -28,3 +30,9 @@ bool file_lock(int file, short type);
 // Whether another program reads the file, or is changing it, as far as locks can tell.
 bool file_has_reader(int file);
 bool file_has_writer(int file);
+
+// Marks a file as a recording's own, until every copy of the descriptor is closed. Returns false if
+// it is another's, or no longer has that name.
+bool file_claim(int file, const char *path);
+bool file_is_claimed(int file);
+bool file_is_at(int file, const char *path);

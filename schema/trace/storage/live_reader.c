@@ -210,6 +210,7 @@ bool live_reader_attach(struct store *store)
     uint32_t pages = htobe32(first->stamp.pages);
     memcpy(first->bytes + HEADER_PAGE_COUNT, &pages, sizeof pages);
     reader->commit = first->stamp;
+    store->is_live = true;
     store->context = reader;
     store->read = read_at_commit;
     store->release = release;

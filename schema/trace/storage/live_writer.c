@@ -9,6 +9,7 @@
 
 #include "base/fatal.h"
 #include "base/numbers.h"
+#include "schema/trace/storage/side_files.h"
 #include "schema/trace/storage/undo.h"
 
 #define LOG_LIMIT (16 * MIB)
@@ -54,13 +55,16 @@ void live_writer_create(struct live_writer *live, const char *path)
     struct live_files *files = &live->files;
     *live = (struct live_writer){
         .store = store,
-        .files = {.trace = store->file,
-                  .log = -1,
-                  .log_path = format_string("%s" UNDO_SUFFIX, path)},
+        .files = {.trace = store->file, .log = -1, .log_path = side_file_path(path, UNDO_SUFFIX)},
         .spool = spool_create(store->file),
         .log_limit = LOG_LIMIT,
         .watchdog = -1,
     };
+    if (!store->error && !file_claim(store->file, store->path)) {
+        store_fail(store, duplicate("another recording has taken its name"));
+        close(store->file);
+        store->file = files->trace = -1;
+    }
     if (store->error)
         return;
     store->context = live;
@@ -68,11 +72,11 @@ void live_writer_create(struct live_writer *live, const char *path)
     store->write = write_page;
     if (getrandom(&live->latest.recording, sizeof live->latest.recording, 0) < 0)
         live->latest.recording = clock_now();
-    unlink(files->log_path);
+    side_files_remove(store->path);
     files->log = file_create(files->log_path);
     if (files->log < 0) {
         store_fail(store, format_string("%s: %s", files->log_path, strerror(errno)));
-        unlink(path);
+        unlink(store->path);
     }
 }
 

@@ -4,7 +4,6 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -18,10 +17,7 @@ static void remove_log(const struct live_files *files)
     char *link = format_string("/proc/self/fd/%d", files->log);
     char *moved = realpath(link, NULL);
     const char *path = moved ? moved : files->log_path;
-    struct stat ours;
-    struct stat found;
-    if (fstat(files->log, &ours) == 0 && stat(path, &found) == 0 && ours.st_dev == found.st_dev &&
-        ours.st_ino == found.st_ino)
+    if (file_is_at(files->log, path))
         unlink(path);
     free(moved);
     free(link);

@@ -1,20 +1,45 @@
 #include "schema/trace/storage/side_files.h"
 
+#include <endian.h>
 #include <errno.h>
+#include <limits.h>
+#include <sqlite3.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/fatal.h"
+#include "base/text.h"
+#include "schema/trace/storage/store.h"
 #include "schema/trace/storage/undo.h"
+
+enum { MOST_LINKS = 40 };
+
+static const char *const suffixes[] = {UNDO_SUFFIX, "-wal", "-shm", "-journal"};
+
+char *trace_target(const char *path)
+{
+    char *target = duplicate(path);
+    // The kernel may forbid following a link, as one of another user in /tmp.
+    if (access(path, F_OK) != 0 && errno != ENOENT)
+        return target;
+    char link[PATH_MAX];
+    ssize_t size;
+    for (int i = 0; i < MOST_LINKS && (size = readlink(target, link, sizeof link)) > 0; i++) {
+        int folder = link[0] == '/' ? 0 : (int)(path_base(target) - target);
+        char *next = format_string("%.*s%.*s", folder, target, (int)size, link);
+        free(target);
+        target = next;
+    }
+    return target;
+}
 
 char *side_file_path(const char *trace, const char *suffix)
 {
-    struct stat status;
-    char *target =
-        lstat(trace, &status) == 0 && S_ISLNK(status.st_mode) ? realpath(trace, NULL) : NULL;
-    char *path = format_string("%s%s", target ? target : trace, suffix);
+    char *target = trace_target(trace);
+    char *path = format_string("%s%s", target, suffix);
     free(target);
     return path;
 }
@@ -25,31 +50,110 @@ static bool exists(const char *path)
     return lstat(path, &status) == 0;
 }
 
-static bool remove_if_there(const char *path)
+bool side_files_remove(const char *path)
 {
-    return !exists(path) || unlink(path) == 0 || errno == ENOENT;
+    bool removed = true;
+    for (size_t i = 0; removed && i < LENGTH(suffixes); i++) {
+        char *side = format_string("%s%s", path, suffixes[i]);
+        removed = !exists(side) || unlink(side) == 0 || errno == ENOENT;
+        free(side);
+    }
+    return removed;
 }
 
-// A recording that is just ending takes its log away at any moment.
-static bool clear(const char *path, const char *suffix, bool keep)
+// The trace goes last, as another recording may take the name as soon as that is free.
+bool trace_move(const char *from, const char *to)
 {
-    char *from = format_string("%s%s", path, suffix);
-    char *to = format_string("%s.old%s", path, suffix);
-    bool cleared = remove_if_there(keep ? to : from) &&
-                   (!exists(from) || rename(from, to) == 0 || errno == ENOENT);
-    free(from);
-    free(to);
-    return cleared;
+    bool moved = side_files_remove(to);
+    for (size_t i = 0; moved && i < LENGTH(suffixes); i++) {
+        char *source = format_string("%s%s", from, suffixes[i]);
+        char *target = format_string("%s%s", to, suffixes[i]);
+        // A recording that is just ending takes its log away at any moment.
+        moved = !exists(source) || rename(source, target) == 0 || errno == ENOENT;
+        free(source);
+        free(target);
+    }
+    return moved && rename(from, to) == 0;
+}
+
+bool trace_is_at(const char *path)
+{
+    static const char magic[] = "SQLite format 3";
+    struct {
+        char magic[68];
+        uint32_t application_id;
+    } header;
+    int file = file_open(path);
+    if (file < 0)
+        return false;
+    bool is_trace = file_read(file, &header, sizeof header, 0) &&
+                    memcmp(header.magic, magic, sizeof magic) == 0 &&
+                    be32toh(header.application_id) == TRACE_APPLICATION_ID;
+    close(file);
+    return is_trace;
+}
+
+bool trace_is_empty(const char *path)
+{
+    static const char sql[] = "SELECT value FROM meta WHERE key = 'complete' AND NOT EXISTS "
+                              "(SELECT 1 FROM call_log)";
+    if (!trace_is_at(path))
+        return false;
+    struct store *store = store_adopt(path, file_open(path));
+    char *uri = store_uri(store);
+    sqlite3 *connection = NULL;
+    sqlite3_stmt *query = NULL;
+    sqlite3_open_v2(uri, &connection, SQLITE_OPEN_READONLY | SQLITE_OPEN_URI, NULL);
+    sqlite3_db_config(connection, SQLITE_DBCONFIG_ENABLE_VIEW, 0, NULL);
+    sqlite3_prepare_v2(connection, sql, -1, &query, NULL);
+    bool is_empty = sqlite3_step(query) == SQLITE_ROW && sqlite3_column_int(query, 0);
+    sqlite3_finalize(query);
+    sqlite3_close(connection);
+    free(uri);
+    store_close(store);
+    return is_empty;
+}
+
+static bool is_being_recorded(const char *path)
+{
+    int file = file_open(path);
+    bool claimed = file >= 0 && file_is_claimed(file);
+    if (file >= 0)
+        close(file);
+    return claimed;
+}
+
+static bool is_precious(const char *path)
+{
+    struct stat status;
+    return lstat(path, &status) == 0 && status.st_size > 0 && !trace_is_at(path);
+}
+
+char *trace_name_problem(const char *path)
+{
+    struct stat status;
+    if (stat(path, &status) != 0)
+        return NULL;
+    if (!S_ISREG(status.st_mode))
+        return format_string("%s is not a regular file. Name a file with -o", path);
+    if (is_being_recorded(path))
+        return format_string("%s " BEING_RECORDED, path);
+    char *old = side_file_path(path, ".old");
+    char *problem = is_precious(old)
+                        ? format_string("%s would be kept as %s, but that exists and is not a "
+                                        "trace. Move it away, or choose another file with -o",
+                                        path, old)
+                        : NULL;
+    free(old);
+    return problem;
 }
 
 bool trace_keep_old(const char *path)
 {
-    static const char *const suffixes[] = {UNDO_SUFFIX, "-wal", "-shm", "-journal"};
-    bool keep = exists(path);
-    char *old = format_string("%s.old", path);
-    bool cleared = !keep || rename(path, old) == 0;
-    for (size_t i = 0; cleared && i < LENGTH(suffixes); i++)
-        cleared = clear(path, suffixes[i], keep);
+    char *target = trace_target(path);
+    char *old = side_file_path(path, ".old");
+    bool cleared = exists(target) ? trace_move(target, old) : side_files_remove(target);
     free(old);
+    free(target);
     return cleared;
 }

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/fatal.h"
+#include "schema/trace/storage/side_files.h"
 
 bool store_fail(struct store *store, char *error)
 {
@@ -42,9 +43,11 @@ struct store *store_adopt(const char *path, int file)
 
 struct store *store_create(const char *path)
 {
-    struct store *store = store_adopt(path, -1);
+    char *target = trace_target(path);
+    struct store *store = store_adopt(target, -1);
+    free(target);
     store->write = write_file;
-    store->file = file_create(path);
+    store->file = file_create(store->path);
     if (store->file < 0)
         store_fail_with_errno(store);
     return store;

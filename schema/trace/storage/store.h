@@ -13,6 +13,7 @@ struct store {
     char *path;
     int file; // or -1
     uint64_t size;
+    bool is_live;
     struct store *wal; // the write-ahead log of a trace that has one
     char *error;       // the first
 };

@@ -9,6 +9,7 @@
 #include "analysis/model/blockers.h"
 #include "analysis/model/failures.h"
 #include "analysis/model/kernels.h"
+#include "schema/trace/storage/side_files.h"
 #include "tools/cutrace/commands/command.h"
 
 struct trace *command_open_trace(const struct command *command, int count, char **operands)
@@ -104,14 +105,14 @@ void command_protect_trace(struct trace *trace, const char *output)
 
 void command_check_trace_output(struct trace *trace, const char *output)
 {
-    struct stat status;
-    char *folder = duplicate(output);
-    char *old = format_string("%s.old", output);
+    char *folder = trace_target(output);
+    char *old = side_file_path(output, ".old");
     command_protect_trace(trace, output);
     if (access(output, F_OK) == 0)
         command_protect_trace(trace, old);
-    if (stat(output, &status) == 0 && !S_ISREG(status.st_mode))
-        die(STATUS_BAD_INPUT, "%s is not a regular file. Name a file with -o", output);
+    char *problem = trace_name_problem(output);
+    if (problem)
+        die(STATUS_BAD_INPUT, "%s", problem);
     if (access(dirname(folder), W_OK) != 0)
         die(STATUS_BAD_INPUT, "cannot write %s: %s. Choose another file with -o", output,
             strerror(errno));

@@ -1,14 +1,13 @@
 #include <inttypes.h>
 #include <string.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "analysis/model/blockers.h"
 #include "base/numbers.h"
 #include "tools/cutrace/commands/command.h"
+#include "tools/cutrace/formats/ending.h"
 #include "tools/cutrace/formats/plain.h"
 #include "tracer/collector/collector.h"
-#include "tracer/collector/program.h"
 
 #define SMALLEST_MAX_SIZE (4 * MIB)
 
@@ -62,9 +61,13 @@ static void report(const char *path)
         inform("%s is empty: the program did not use CUDA, or the driver found no GPU", path);
     else
         inform("recorded %" PRId64 " call%s in %s", calls, plural(calls), path);
+    bool is_clean = ending_is_clean(trace);
+    if (!diagnosis.kind && !is_clean && calls)
+        inform("%s", ending_describe(trace, &failures));
     if (!diagnosis.kind &&
         trace_find(trace, (struct call_filter){.kinds = KIND_BIT(KIND_LAUNCH)}, &(struct call){0}))
-        inform("no failure; 'cutrace check' looks for mistakes that raise no error");
+        inform("%s'cutrace check' looks for mistakes that raise no error",
+               is_clean ? "no failure; " : "");
     if (failures.handled_count)
         inform("%" PRId64
                " failed call%s seem%s handled by the program; 'cutrace explain' lists %s",
@@ -74,7 +77,7 @@ static void report(const char *path)
 
 static int run(int argc, char **argv)
 {
-    struct record_options options = {.output = "trace.db"};
+    struct record_options options = {.output = "trace.db", .report = report};
     int64_t max_size = 0;
     const struct option_spec specs[] = {
         {"output", 'o', OPTION_TEXT, &options.output, "FILE",
@@ -94,19 +97,7 @@ static int run(int argc, char **argv)
     options.command = argv + first;
     options.max_size = max_size;
     options.output = expand_output(options.output);
-    int status = collector_record(&options);
-
-    // In a process of its own, so that no trouble in reading the trace changes the program's
-    // status.
-    pid_t reporter = fork();
-    if (reporter == 0) {
-        report(options.output);
-        _Exit(0);
-    }
-    if (reporter > 0)
-        waitpid(reporter, NULL, 0);
-    free((char *)options.output);
-    program_imitate_end(status);
+    collector_record(&options);
 }
 
 const struct command record_command = {

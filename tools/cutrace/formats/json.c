@@ -164,6 +164,18 @@ static cJSON *number_or_null(struct trace *trace, const char *key)
                                    : cJSON_CreateNull();
 }
 
+void json_add_ending(cJSON *object, struct trace *trace)
+{
+    value_add(object, "exit_status", number_or_null(trace, "exit status"));
+    value_add(object, "signal", number_or_null(trace, "signal"));
+    value_add(object, "complete", cJSON_CreateBool(trace_number(trace, "complete") != 0));
+    cJSON *list = cJSON_AddArrayToObject(object, "warnings");
+    string_list warnings = trace_warnings(trace);
+    EACH (warning, &warnings)
+        cJSON_AddItemToArray(list, value_from_text(*warning));
+    free(warnings.items);
+}
+
 cJSON *json_info(struct trace *trace)
 {
     struct trace_totals totals = trace_totals(trace);
@@ -173,24 +185,17 @@ cJSON *json_info(struct trace *trace)
     value_add(object, "host", text_or_null(trace_text(trace, "host")));
     value_add(object, "cutrace_version", value_from_text(trace_text(trace, "cutrace version")));
     value_add(object, "duration", number_or_null(trace, "duration"));
-    value_add(object, "exit_status", number_or_null(trace, "exit status"));
-    value_add(object, "signal", number_or_null(trace, "signal"));
+    json_add_ending(object, trace);
     value_add(object, "calls", value_from_signed(totals.calls));
     value_add(object, "nested_calls", value_from_signed(totals.all_calls - totals.calls));
     value_add(object, "threads", value_from_signed(totals.threads));
     value_add(object, "kernels", value_from_signed(totals.kernels));
     value_add(object, "stored_bytes", value_from_signed(totals.stored_bytes));
-    value_add(object, "complete", cJSON_CreateBool(trace_number(trace, "complete") != 0));
     value_add(object, "replayable", cJSON_CreateBool(!blockers->child));
     value_add(object, "unsupported", blockers);
     cJSON *processes = cJSON_AddArrayToObject(object, "processes");
     EACH (process, trace_processes(trace))
         cJSON_AddItemToArray(processes, json_process(trace, process));
-    cJSON *list = cJSON_AddArrayToObject(object, "warnings");
-    string_list warnings = trace_warnings(trace);
-    EACH (warning, &warnings)
-        cJSON_AddItemToArray(list, value_from_text(*warning));
-    free(warnings.items);
     return object;
 }
 

@@ -23,6 +23,8 @@ cJSON *json_findings(struct trace *trace, const diagnosis_list *findings);
 cJSON *json_diagnosis(struct trace *trace, const struct diagnosis *diagnosis);
 
 // What `info` shows.
+// How the program ended, and what its trace lacks.
+void json_add_ending(cJSON *object, struct trace *trace);
 cJSON *json_info(struct trace *trace);
 cJSON *json_blockers(struct trace *trace, int64_t process, int64_t until);
 

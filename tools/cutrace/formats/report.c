@@ -5,6 +5,7 @@
 #include "analysis/explain/fingerprint.h"
 #include "analysis/summary/statistics.h"
 #include "base/numbers.h"
+#include "tools/cutrace/formats/ending.h"
 #include "tools/cutrace/formats/html.h"
 #include "tools/cutrace/formats/plain.h"
 
@@ -101,15 +102,26 @@ static void write_others(const struct report *report, const call_list *calls, co
     fputs(shown ? "</details>\n" : "", report->stream);
 }
 
+static void write_ending(const struct report *report)
+{
+    char *ending = ending_describe(report->trace, report->failures);
+    html_element(report->stream, "h1", "%s",
+                 ending_is_known(report->trace) ? "The program failed" : "Cannot tell");
+    html_element(report->stream, "p", "%s", ending);
+    free(ending);
+}
+
 static void write_verdict(const struct report *report)
 {
     FILE *stream = report->stream;
-    fprintf(stream, "<section id=explanation class=%s>",
-            report->diagnosis->kind ? "failed" : "passed");
+    bool passed = !report->diagnosis->kind && ending_is_clean(report->trace);
+    fprintf(stream, "<section id=explanation class=%s>", passed ? "passed" : "failed");
     if (report->diagnosis->kind)
         write_explanation(report, report->diagnosis, "h1");
-    else
+    else if (passed)
         fputs("<h1>No failure</h1>", stream);
+    else
+        write_ending(report);
     write_others(report, &report->failures->unhandled, "Other failures");
     write_others(report, &report->failures->handled, "Failures that the program seems to handle");
     string_list warnings = trace_warnings(report->trace);

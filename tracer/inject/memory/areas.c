@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/driver.h"
+#include "tracer/inject/descriptors.h"
 
 static struct area areas[MOST_AREAS];
 static atomic_uint count;
@@ -14,7 +15,7 @@ static pthread_mutex_t registering = PTHREAD_MUTEX_INITIALIZER;
 struct area *areas_create(struct traced_thread *thread, uint64_t size)
 {
     struct area *area = NULL;
-    int file = memfd_create("cutrace-area", MFD_CLOEXEC);
+    int file = descriptor_set_aside(memfd_create("cutrace-area", MFD_CLOEXEC));
     if (file < 0)
         return NULL;
     char *bytes = file_grow(file, size)

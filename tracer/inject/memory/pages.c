@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/numbers.h"
+#include "tracer/inject/descriptors.h"
 
 // The kernel's interface, which the headers of older systems lack.
 struct found_pages {
@@ -30,7 +31,7 @@ static int pagemap(void)
     static bool tried;
     static int file;
     if (!tried)
-        file = open("/proc/self/pagemap", O_RDONLY | O_CLOEXEC);
+        file = descriptor_set_aside(open("/proc/self/pagemap", O_RDONLY | O_CLOEXEC));
     tried = true;
     return file;
 }
@@ -43,7 +44,7 @@ static int tracker(void)
     if (tried)
         return file;
     tried = true;
-    file = (int)syscall(SYS_userfaultfd, O_CLOEXEC | USER_MODE_ONLY);
+    file = descriptor_set_aside((int)syscall(SYS_userfaultfd, O_CLOEXEC | USER_MODE_ONLY));
     struct uffdio_api api = {UFFD_API, FEATURE_UNPOPULATED | FEATURE_ASYNCHRONOUS, 0};
     if (file >= 0 && ioctl(file, UFFDIO_API, &api) != 0) {
         close(file);
