@@ -1,18 +1,43 @@
 #include "analysis/model/edits.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <string.h>
+#include <strings.h>
 
 static _Noreturn void refuse(const char *edit, const char *reason)
 {
     die(STATUS_BAD_INPUT, "--set %s: %s", edit, reason);
 }
 
+// The caller frees the result.
+static char *trimmed(const char *text, size_t length)
+{
+    for (; length && isspace((unsigned char)*text); length--)
+        text++;
+    while (length && isspace((unsigned char)text[length - 1]))
+        length--;
+    return format_string("%.*s", (int)length, text);
+}
+
+// A number or an enumerator in any letter case, as a trace would hold it.
+static cJSON *respell_integer(const char *text, const struct api_type *type)
+{
+    for (uint32_t i = 0; type && type->kind == TYPE_ENUM && i < type->count; i++) {
+        if (strcasecmp(type->enumerators[i].name, text) == 0)
+            return cJSON_CreateString(type->enumerators[i].name);
+    }
+    cJSON *string = cJSON_CreateString(strcasecmp(text, "NULL") == 0 ? "0" : text);
+    for (char *letter = string->valuestring; *letter; letter++)
+        *letter = (char)tolower((unsigned char)*letter);
+    return string;
+}
+
 static uint64_t parse_integer(const char *edit, const char *text, const struct api_type *type,
                               size_t size)
 {
     uint64_t number;
-    cJSON *string = cJSON_CreateString(strcmp(text, "NULL") == 0 ? "0" : text);
+    cJSON *string = respell_integer(text, type);
     bool valid = value_scalar(string, type, &number);
     cJSON_Delete(string);
     if (!valid)
@@ -82,11 +107,27 @@ static bool is_output(const struct api *api, const char *path)
     return false;
 }
 
+// The path with each name as the arguments spell it, and no spaces. The caller frees it.
+static char *respell_path(const char *typed, const cJSON *value)
+{
+    struct text path = {0};
+    for (const char *dot = ""; *typed != '='; dot = ".") {
+        size_t length = strcspn(++typed, ".=");
+        char *name = trimmed(typed, length);
+        const cJSON *exact = value_at(value, name);
+        value = exact ? exact : cJSON_GetObjectItem(value, name);
+        text_add(&path, "%s%s", dot, *name && value && value->string ? value->string : name);
+        free(name);
+        typed += length;
+    }
+    return path.data;
+}
+
 static void apply(const char *edit, const struct call *call, cJSON *arguments)
 {
-    char *path = duplicate(strchr(edit, '.') + 1);
-    char *text = strchr(path, '=');
-    *text++ = '\0';
+    char *path = respell_path(strchr(edit, '.'), arguments);
+    const char *value = strchr(edit, '=') + 1;
+    char *text = trimmed(value, strlen(value));
     const struct api_type *type = *path ? value_type_at(call->api, path) : NULL;
     cJSON *old = value_at(arguments, path);
     if (!type || !old)
@@ -97,6 +138,7 @@ static void apply(const char *edit, const struct call *call, cJSON *arguments)
         !(call->code && call->api->invoke && call->api->domain == DOMAIN_DRIVER))
         refuse(edit, "a replay does not issue this call");
     value_replace(arguments, path, parse_value(edit, text, type, old));
+    free(text);
     free(path);
 }
 
@@ -115,7 +157,7 @@ struct call edits_add(struct edits *edits, struct trace *trace, const char *edit
     char *end;
     int64_t id = strtoll(edit, &end, 10);
     struct call call;
-    if (end == edit || *end != '.' || !strchr(end, '='))
+    if (end == edit || end[strspn(end, " \t")] != '.' || !strchr(end, '='))
         refuse(edit, "write it as CALL.ARGUMENT=VALUE, as in 16.ByteCount=4");
     if (!trace_call(trace, id, &call))
         refuse(edit, "the trace has no such call. 'cutrace dump' lists them");

@@ -9,7 +9,8 @@ struct edits {
     struct map arguments; // by call
 };
 
-// Checks "N.ARG=VALUE" against the trace, applies it, and returns the call.
+// Checks "N.ARG=VALUE" against the trace, applies it, and returns the call. Spaces around the parts
+// do not count, nor does the letter case of names.
 struct call edits_add(struct edits *edits, struct trace *trace, const char *edit);
 
 // Makes a call an edited one, and returns its arguments to change.
