@@ -1,5 +1,7 @@
 #include "analysis/model/blockers.h"
 
+#include <cuda.h>
+
 #include "base/map.h"
 
 #define COLLECTIVE_KERNELS "nccl*Kernel*"
@@ -13,6 +15,8 @@ blocker_list blockers_find(struct trace *trace, int64_t process, int64_t until)
     struct cursor *cursor = trace_select(
         trace, (struct call_filter){.process = process, .last = last, .unsupported = true});
     while (cursor_next(cursor, &call)) {
+        if (call.code == CUDA_ERROR_DEINITIALIZED)
+            continue;
         if (!map_get(&seen, (uintptr_t)call.api))
             PUSH(&blockers,
                  (struct blocker){trace_outermost(trace, &call), call.api->name, call.api->reason});

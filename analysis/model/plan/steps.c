@@ -1,4 +1,6 @@
 // Which call comes next, on which thread, and whether it goes to the driver or the runtime.
+#include <cuda.h>
+
 #include "analysis/model/failures.h"
 #include "analysis/model/plan/private.h"
 #include "analysis/model/slice.h"
@@ -152,9 +154,17 @@ static const cJSON *arguments_of(const struct plan *plan, const struct call *cal
     return edited ? edited : trace_arguments(plan->trace, call);
 }
 
+// Such a call did nothing, and would do something with a driver that is still running.
+static bool came_during_shutdown(const struct call *call)
+{
+    return call->code == CUDA_ERROR_DEINITIALIZED;
+}
+
 static void prepare_call(struct plan *plan, struct step *step, bool in_order)
 {
     const struct api *api = step->call.api;
+    if (came_during_shutdown(&step->call))
+        return;
     if (api->class == CLASS_UNSUPPORTED && !step->call.code)
         ADD_ACTION(&step->actions, ACTION_REFUSE, .reason = api->reason);
     bool rejected = api->domain == DOMAIN_DRIVER && step->call.code && step->outer.code &&
@@ -174,6 +184,8 @@ static void prepare_call(struct plan *plan, struct step *step, bool in_order)
 static bool goes_through_runtime(struct plan *plan, const struct call *call,
                                  const struct call *previous)
 {
+    if (came_during_shutdown(call))
+        return false;
     if (edits_find(plan->options.edits, call->id))
         return true;
     // For <<<>>> the runtime loads the kernel before the launch is entered, and passes a failure
