@@ -32,6 +32,11 @@ struct job {
     void (*show_progress)(const struct job *job, int64_t call);
 };
 
+static inline bool job_is_changed(const struct job *job)
+{
+    return job->edits.count || job->replacements.count;
+}
+
 enum ending {
     ENDING_CRASHED, // until the worker says otherwise
     ENDING_FINISHED,
@@ -40,21 +45,28 @@ enum ending {
     ENDING_ADDRESSES_TAKEN,
 };
 
+// Calls that returned another code than in the recording.
+struct differences {
+    int64_t count;
+    int64_t call; // the first, as an outermost one, and its two codes
+    int recorded, replayed;
+};
+
 struct progress {
     enum ending ending;
     int64_t current; // the outermost call that was replayed last
     int64_t calls;
 
-    int64_t differing_results;
-    struct {
-        int64_t call;
-        int recorded, replayed;
-    } first_result;
+    struct differences results;
+    struct differences answers; // of queries, which another machine may answer otherwise
+    int64_t lacking_upload;     // the first outermost call that got zeros for data, or 0
 
     int64_t moved_objects; // those that lay elsewhere, and were patched in parameters or uploads
     char device[128];
     int device_count;
     int driver_version;
+    bool is_other_gpu, is_other_driver; // than in the recording
+    int reserve_result;                 // of the latest attempt to reserve the recorded addresses
 };
 
 // A finding is a JSON object whose "from" names its observer, or is one of these two.

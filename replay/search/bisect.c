@@ -13,6 +13,7 @@ enum {
     MOST_REPEATS = 30,
 };
 #define CHANCE_OF_FALSE_PASS 0.01
+#define FAILS_IN_REPLAY_ONLY "fails-in-replay-only"
 
 static void aim(struct search *search, const struct call *call)
 {
@@ -20,6 +21,15 @@ static void aim(struct search *search, const struct call *call)
     struct call origin = failure_origin(search->trace, call);
     search->code = origin.code ? origin.code : call->code;
     search->call = call->id;
+}
+
+static void find_recorded_fault(struct search *search)
+{
+    if (!api_result_is_sticky(search->code))
+        return;
+    search->fault = recorded_fault_find(search->trace, search->process);
+    if (!api_results_are_one_fault(search->fault.report.code, search->code))
+        search->fault.report.id = 0;
 }
 
 bool bisect_aim_at_failure(struct search *search, struct diagnosis *unproven)
@@ -42,6 +52,7 @@ int64_t bisect_aim_at_code(struct search *search, int code, bool include_handled
     int64_t passed_over = 0;
     search->code = code;
     search->call = 0;
+    search->takes_any_work = true;
     struct cursor *cursor = trace_select(
         search->trace,
         (struct call_filter){.process = search->process, .outermost = true, .failed = true});
@@ -100,10 +111,11 @@ static int64_t last_before_any_work(struct search *search)
                : 0;
 }
 
-// Narrows (*passing, failing] down to neighbours. A trial may tell of an earlier failing prefix
-// than its own.
-static int64_t narrow(struct search *search, int64_t *passing, int64_t failing)
+// Narrows (passing, failing] down to neighbours. A trial may tell of an earlier failing prefix than
+// its own. Returns 0 if another failure hides whether a prefix has the fault.
+static int64_t narrow(struct search *search, struct bisection *result, int64_t failing)
 {
+    int64_t *passing = &result->passing;
     bool asynchronous = api_result_is_sticky(search->code);
     int64_t idle = asynchronous ? last_before_any_work(search) : 0;
     for (int64_t before; (before = outermost_up_to(search, failing - 1)) > *passing;) {
@@ -112,10 +124,14 @@ static int64_t narrow(struct search *search, int64_t *passing, int64_t failing)
         middle = middle < idle && idle < failing ? idle : middle;
         middle = middle > *passing ? middle : before;
         int64_t found = test_prefix(search, (struct job){.until = middle});
-        if (found)
+        if (found) {
             failing = found > *passing && found < middle ? found : middle;
-        else
+        } else if (asynchronous && search->obstacle.code) {
+            return 0;
+        } else {
             *passing = middle;
+            result->other_code = search->obstacle.code;
+        }
     }
     return failing;
 }
@@ -130,6 +146,12 @@ static void explain_fault_of(struct search *search, struct bisection *result,
     fault.stored = measured->stored;
     fault.stored_in_part = measured->stored_in_part;
     result->diagnosis = diagnose_fault(search->trace, &fault);
+    if (!search->fault.report.id ||
+        !recorded_fault_clears(search->trace, &search->fault, fault.launch.id))
+        return;
+    result->diagnosis.kind = FAILS_IN_REPLAY_ONLY;
+    text_add(&result->diagnosis.message,
+             " This is not the recorded fault: the recording saw this work finish without one.");
 }
 
 // For a call at which the last trial has faulted. Returns false if it does not after a wait.
@@ -173,7 +195,8 @@ static void explain_race(struct search *search, struct bisection *result, const 
     struct race race = race_find(search->trace, &fault.work, last);
     // A wait before the last call is known to end the fault.
     if (race.rival.id != last->id &&
-        test_prefix(search, (struct job){.until = last->id, WITH_BARRIER(race.rival.id)}))
+        (test_prefix(search, (struct job){.until = last->id, WITH_BARRIER(race.rival.id)}) ||
+         search->obstacle.code))
         race = (struct race){.victim = fault.work, .rival = *last};
     result->rival = race.rival.id;
     PUSH(&result->log, (struct experiment){.change = format_string(
@@ -209,16 +232,17 @@ static void explain_last_call(struct search *search, struct bisection *result, s
         struct assertion assertion = assertion_find(search->outcome.output, NULL);
         if (!measure_fault(search, result, &call, false)) {
             outcome_require_finished(&search->outcome, search->trace);
-            if (search->outcome.fault.code)
+            if (search->outcome.fault.code && !search->obstacle.code)
                 give_up_on_flaky_fault();
-            explain_race(search, result, &call, assertion);
+            if (!search->obstacle.code)
+                explain_race(search, result, &call, assertion);
         }
         free(assertion.text);
     } else if (call.code) {
         result->diagnosis = diagnose_call(search->trace, &call);
     } else {
         call.code = search->code;
-        result->diagnosis = (struct diagnosis){.call = call, .kind = "fails-in-replay-only"};
+        result->diagnosis = (struct diagnosis){.call = call, .kind = FAILS_IN_REPLAY_ONLY};
         text_add(&result->diagnosis.message,
                  "It fails in the replay, and succeeded in the recording.");
     }
@@ -227,6 +251,7 @@ static void explain_last_call(struct search *search, struct bisection *result, s
 void bisect_run(struct search *search, struct bisection *result)
 {
     *result = (struct bisection){0};
+    find_recorded_fault(search);
     bool asynchronous = api_result_is_sticky(search->code);
     if (asynchronous && search->repeats <= 1 && find_in_one_pass(search, result))
         return;
@@ -245,8 +270,9 @@ void bisect_run(struct search *search, struct bisection *result)
         measure_rate(search, result, whole.until);
 
     struct call call;
-    result->failing = narrow(search, &result->passing, failing);
-    trace_call(search->trace, result->failing, &call);
+    result->failing = narrow(search, result, failing);
+    if (!trace_call(search->trace, result->failing, &call))
+        return;
     // The search may have come to this call without ever ending a prefix there.
     if (call.id != whole.until && !test_prefix(search, (struct job){.until = call.id}))
         give_up_on_flaky_fault();

@@ -5,8 +5,9 @@
 #include "replay/search/search.h"
 
 struct bisection {
-    struct diagnosis diagnosis; // zeroed if no replay failed that way
+    struct diagnosis diagnosis; // has no kind if no replay failed that way
     int64_t passing;            // the prefix that ends here passed; 0 is the empty one
+    int other_code;             // or it ended at another failure, with this code
     int failed_runs, runs;      // of the failing prefix, which gives the rate of a flaky fault
     int64_t failing;            // the shortest that failed
     int64_t rival;              // a call before which a wait ends the fault, or 0

@@ -128,6 +128,10 @@ void peek_run(struct trace *trace, struct peek *peek)
             "the GPU faulted with %s at or before call %" PRId64
             ", and its memory is lost. Look before the launch that 'cutrace bisect' names",
             api_result_name(DOMAIN_DRIVER, outcome.fault.code), outcome.fault.call);
+    if (outcome.progress.lacking_upload)
+        warn("the trace lacks data that call %" PRId64 " uploads%s, so it is replayed as zeros",
+             outcome.progress.lacking_upload,
+             trace_number(trace, "no data") ? ", as it was recorded with --no-data" : "");
     read_findings(trace, &outcome, peek);
     outcome_free(&outcome);
 }

@@ -54,14 +54,14 @@ static bool fails_alike(struct reducer *reducer, const id_list *calls)
     if (bisection->diagnosis.check)
         return true;
     if (!api_result_is_sticky(search->code))
-        return search_test(search, job) == guilty && !search->outcome.progress.differing_results;
+        return search_test(search, job) == guilty && !search->outcome.progress.results.count;
     // Waiting before the launch shows that no earlier one has started to fault. A race must then
     // vanish.
     struct job waiting = {.selection = calls,
                           WITH_BARRIER(bisection->rival ? bisection->rival : guilty)};
     if (bisection->rival)
         return search_test(search, job) >= guilty && !search_try(search, waiting) &&
-               search->outcome.progress.ending == ENDING_FINISHED;
+               search->outcome.progress.ending == ENDING_FINISHED && !search->obstacle.code;
     return search_test(search, waiting) >= guilty && finds_same_pointers(reducer) &&
            (search->outcome.fault.code == CUDA_ERROR_MISALIGNED_ADDRESS) == reducer->is_misaligned;
 }

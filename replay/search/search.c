@@ -1,5 +1,7 @@
 #include "replay/search/search.h"
 
+#include <string.h>
+
 void experiment_list_free(experiment_list *log)
 {
     EACH (experiment, log)
@@ -7,12 +9,36 @@ void experiment_list_free(experiment_list *log)
     free(log->items);
 }
 
-static int64_t find_sought(const struct search *search)
+void search_free(struct search *search)
+{
+    recorded_fault_free(&search->fault);
+    outcome_free(&search->outcome);
+}
+
+static bool waits_before(const struct job *job, int64_t call)
+{
+    for (size_t i = 0; i < job->request_count; i++) {
+        const struct request *request = &job->requests[i];
+        if ((strcmp(request->observer, "serial") == 0 && request->call < call) ||
+            (strcmp(request->observer, "barrier") == 0 && request->call == call))
+            return true;
+    }
+    return false;
+}
+
+static bool is_fault_sought(const struct search *search, const struct job *job)
+{
+    struct met_failure met = search->outcome.fault;
+    if (search->takes_any_work || !search->fault.report.id)
+        return api_results_are_one_fault(met.code, search->code);
+    return recorded_fault_matches(search->trace, &search->fault, met, waits_before(job, met.call));
+}
+
+static int64_t find_sought(const struct search *search, const struct job *job)
 {
     const struct outcome *outcome = &search->outcome;
     if (api_result_is_sticky(search->code))
-        return api_results_are_one_fault(outcome->fault.code, search->code) ? outcome->fault.call
-                                                                            : 0;
+        return is_fault_sought(search, job) ? outcome->fault.call : 0;
     EACH (met, &outcome->met) {
         struct call call;
         // A failure that the recording has too, and that is not the one sought, was passed over for
@@ -32,7 +58,14 @@ int64_t search_try(struct search *search, struct job job)
     job.time_limit = search->time_limit;
     trial_run(search->trace, &job, &search->outcome);
     search->trials++;
-    int64_t found = search->outcome.progress.ending == ENDING_FINISHED ? find_sought(search) : 0;
+    const struct progress *progress = &search->outcome.progress;
+    int64_t found = progress->ending == ENDING_FINISHED ? find_sought(search, &job) : 0;
+    search->obstacle =
+        found ? (struct met_failure){0} : outcome_stop(&search->outcome, search->trace);
+    if (!search->first_obstacle.code)
+        search->first_obstacle = search->obstacle;
+    if (!search->lacking_upload)
+        search->lacking_upload = progress->lacking_upload;
     if (search->report)
         search->report(search, &job, found);
     return found;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/model/accesses.h"
-#include "replay/search/trial.h"
+#include "replay/search/recorded_fault.h"
 
 struct experiment {
     char *change;
@@ -20,10 +20,20 @@ struct search {
     int64_t call;             // where the recording has it; 0 if a new failure at any call will do
     int repeats;              // how many trials must pass before a job counts as passing
     string_list replacements; // of kernels, in every trial
+    // The recording's, if it has the code sought. A fault that comes from other work is another
+    // one, unless the code is all that was asked for.
+    struct recorded_fault fault;
+    bool takes_any_work;
     int trials;
-    struct outcome outcome; // of the last trial
+    int64_t lacking_upload; // the first call that a trial gave zeros for data, or 0
+    // Another failure at which the last trial ended, so that it neither failed nor passed.
+    struct met_failure obstacle;
+    struct met_failure first_obstacle; // of any trial
+    struct outcome outcome;            // of the last trial
     void (*report)(const struct search *search, const struct job *job, bool failed); // or NULL
 };
+
+void search_free(struct search *search);
 
 // Runs one trial. Returns the outermost call at which the failure sought appeared, or 0.
 int64_t search_try(struct search *search, struct job job);

@@ -109,6 +109,11 @@ void trial_run(struct trace *trace, const struct job *job, struct outcome *outco
         if (outcome->progress.ending != ENDING_ADDRESSES_TAKEN)
             return;
     }
+    if (outcome->progress.reserve_result)
+        die(STATUS_CANNOT,
+            "the driver refused to reserve the recorded addresses for the replay (%s). Lift any "
+            "limit on address space (ulimit -v), or replay on another machine",
+            api_result_name(DOMAIN_DRIVER, outcome->progress.reserve_result));
     die(STATUS_CANNOT,
         "the recorded addresses were taken in %d fresh processes. If address "
         "randomisation is off, as it is under a debugger, turn it on",
@@ -151,6 +156,15 @@ int outcome_code(const struct outcome *outcome, int64_t call)
     return 0;
 }
 
+struct met_failure outcome_stop(const struct outcome *outcome, struct trace *trace)
+{
+    struct met_failure last = {outcome->progress.current,
+                               outcome_code(outcome, outcome->progress.current)};
+    struct call call;
+    bool is_new = last.code && trace_call(trace, last.call, &call) && !call.code;
+    return outcome->fault.code || !is_new ? outcome->fault : last;
+}
+
 void outcome_require_finished(const struct outcome *outcome, struct trace *trace)
 {
     struct call call;
@@ -164,7 +178,16 @@ void outcome_require_finished(const struct outcome *outcome, struct trace *trace
             "the replay was still at call %" PRId64
             ", %s, when its time ran out. Raise the time limit",
             outcome->progress.current, name);
-    if (outcome->progress.ending == ENDING_CRASHED)
-        die(STATUS_CANNOT, "the replay died of signal %d (%s) at call %" PRId64 ", %s",
-            outcome->signal, strsignal(outcome->signal), outcome->progress.current, name);
+    if (outcome->progress.ending != ENDING_CRASHED)
+        return;
+    // The C library and the driver say why they abort.
+    const char *last_line = outcome->output;
+    for (const char *end = last_line; (end = strchr(end, '\n')) && *++end;)
+        last_line = end;
+    if (*last_line)
+        inform("the replay's last output was: %.*s", (int)strcspn(last_line, "\n"), last_line);
+    die(STATUS_CANNOT,
+        "the replay died of signal %d (%s) at call %" PRId64
+        ", %s, so it tells nothing of the program from there on",
+        outcome->signal, strsignal(outcome->signal), outcome->progress.current, name);
 }

@@ -54,5 +54,8 @@ const char *outcome_refusal(const struct outcome *outcome);
 // The code with which a call failed in the replay, or 0.
 int outcome_code(const struct outcome *outcome, int64_t call);
 
+// The fault, or the failure that the recording lacks, at which a replay ended. Zeroed if none.
+struct met_failure outcome_stop(const struct outcome *outcome, struct trace *trace);
+
 // Ends the command if the worker crashed, timed out, or met a call that it cannot replay.
 void outcome_require_finished(const struct outcome *outcome, struct trace *trace);

@@ -2,37 +2,35 @@
 #pragma once
 
 #include "analysis/explain/diagnosis.h"
-#include "replay/search/trial.h"
+#include "replay/search/readbacks.h"
 
-// The request that a replay needs for these.
-extern const struct request compare_readbacks;
+// The requests that a replay needs for a verdict.
+enum { VERDICT_REQUESTS = 2 };
+extern const struct request verdict_requests[VERDICT_REQUESTS];
 
-struct readbacks {
-    int64_t equal, different, unchecked;
-    int64_t first_call; // that differs, or 0
-    uint64_t first_address;
-    struct digest first_digest;
+enum match {
+    MATCH_REPRODUCED,   // the recorded failure came again, at the same place
+    MATCH_EXACT,        // all results and all readbacks are equal
+    MATCH_RESULTS_ONLY, // all results are, and there are no readbacks, or no data to make them from
+    MATCH_PARTIAL,      // no difference, but not all could be issued or compared
+    MATCH_DIFFERS,
 };
 
-struct readbacks replay_readbacks(const struct outcome *outcome);
+const char *match_name(enum match match);
 
 struct replay_verdict {
-    bool matched;
+    enum match match;
     struct call failure; // as the replay met it, with its code; the id is 0 if there was none
     bool reproduced;     // the recording has that failure too
+    // The replay's fault has the recorded code, but came from work that the recording saw finish.
+    bool is_other_work;
+    struct call absent_fault; // the recording's report of a fault that the replay lacks, or zeroed
+    int64_t later_failure;    // a recorded one beyond the job's end, or 0
+    note_list gaps;           // each reads on from "not compared: "
+    bool may_hide_failure;    // one of them does, so that the lack of a failure proves nothing
 };
 
+// `edited` has the call of each of the job's edits. It may replay again to tell two faults apart.
 struct replay_verdict replay_judge(struct trace *trace, const struct job *job,
-                                   const struct outcome *outcome);
-
-enum readback_cause {
-    READBACK_DIVERGED,         // two replays agree with each other
-    READBACK_NONDETERMINISTIC, // they do not
-};
-
-// Replays again, up to the first readback that differed.
-enum readback_cause replay_recheck(struct trace *trace, const struct job *job,
-                                   const struct outcome *outcome);
-
-// The latest launches that may have written the first readback that differs.
-id_list replay_readback_writers(struct trace *trace, const struct readbacks *readbacks);
+                                   const id_list *edited, const struct outcome *outcome);
+void replay_verdict_free(struct replay_verdict *verdict);

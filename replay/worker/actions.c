@@ -1,34 +1,11 @@
 #include "replay/worker/actions.h"
 
-#include <inttypes.h>
-
 #include "replay/worker/host_memory.h"
 #include "replay/worker/issue.h"
 #include "replay/worker/modules.h"
+#include "replay/worker/pages.h"
 #include "replay/worker/runtime.h"
 #include "replay/worker/twins.h"
-
-static void reserve(struct worker *worker, const struct region *region)
-{
-    // The address is only a hint to the driver, so the result has to be checked.
-    CUdeviceptr address = 0;
-    if (driver.cuMemAddressReserve(&address, region->width, 0, region->address, 0) ||
-        address != region->address)
-        worker_end(worker, ENDING_ADDRESSES_TAKEN);
-}
-
-static int map(const struct step *step, const struct action *action)
-{
-    int result =
-        map_pages(action->region.address, action->region.width, action->device, action->on_host);
-    if (result == CUDA_ERROR_OUT_OF_MEMORY)
-        die(STATUS_CANNOT,
-            "call %" PRId64 " allocates %" PRIu64
-            " bytes, which are not free here. Use a GPU with at least %" PRIu64
-            " MiB more free memory",
-            step->call.id, action->object->size, worker_mebibytes_lacking(action->region.width));
-    return result;
-}
 
 static int try_on_twins(struct worker *worker, const struct step *step)
 {
@@ -63,7 +40,7 @@ static void prepare(struct worker *worker, const struct step *step, const struct
         driver.cuStreamEndCapture(worker_stream(worker, action->handle), &(CUgraph){0});
         break;
     case ACTION_RESERVE:
-        reserve(worker, &action->region);
+        reserve_addresses(worker, action);
         break;
     case ACTION_ADOPT:
         addresses_move(
@@ -91,9 +68,9 @@ static int run(struct worker *worker, const struct step *step, const struct acti
     case ACTION_SYNCHRONIZE:
         return synchronize();
     case ACTION_MAP:
-        return map(step, action);
+        return map_placed_memory(worker, action);
     case ACTION_UNMAP:
-        return driver.cuMemUnmap(action->region.address, action->region.width);
+        return unmap_placed_memory(worker, action);
     default:
         prepare(worker, step, action);
         return CUDA_SUCCESS;

@@ -45,6 +45,16 @@ static void start_driver(struct progress *progress)
     driver.cuDriverGetVersion(&progress->driver_version);
 }
 
+static void compare_machine(const struct worker *worker, struct progress *progress)
+{
+    EACH (process, trace_processes(worker->trace))
+        progress->is_other_driver |= process->id == worker->job.process &&
+                                     process->driver_version != progress->driver_version;
+    EACH (device, trace_devices(worker->trace))
+        progress->is_other_gpu |= device->process == worker->job.process && !device->ordinal &&
+                                  strcmp(device->name, progress->device) != 0;
+}
+
 static void issue(struct worker *worker, struct step *step)
 {
     plan_issue(worker->plan, step);
@@ -106,6 +116,7 @@ void engine_main(const char *path, int file)
             observation->observer->start(observation);
     }
     start_driver(worker.exchange.progress);
+    compare_machine(&worker, worker.exchange.progress);
     worker.plan = plan_begin(worker.trace, (struct plan_options){.process = job->process,
                                                                  .until = job->until,
                                                                  .selection = job->selection,

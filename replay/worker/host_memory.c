@@ -142,8 +142,11 @@ static void read_payload(struct worker *worker, const struct step *step,
 {
     size_t stored = trace_read_payload(worker->trace, &action->payload, 0, bytes, size);
     memset(bytes + stored, 0, size - stored);
+    struct progress *progress = worker->exchange.progress;
+    if (stored < size && !progress->lacking_upload)
+        progress->lacking_upload = step->outer.id;
     if (stored < size)
-        warn_of_missing_data(worker, action->payload.call);
+        warn_of_missing_data(worker, step->outer.id);
     addresses_patch(&worker->addresses, plan_memory(worker->plan), step->now, bytes, stored);
 }
 
@@ -166,7 +169,7 @@ static void write_payload(struct worker *worker, const struct step *step,
     shared.bytes_queued += size;
     bool for_host_nodes = action->timing == TIMING_IN_HOST_NODES;
     if (role == PAYLOAD_REWRITTEN) {
-        worker->overwritten += write_pair(delivery);
+        worker->unchecked += write_pair(delivery);
         free_delivery(delivery);
     } else if (action->timing == TIMING_NOW) {
         deliver(delivery);
@@ -208,7 +211,9 @@ static void wait_for_mark(struct worker *worker, const struct action *action)
 static void find_result(struct worker *worker, const struct action *action)
 {
     struct region region = host_memory_locate(worker, action);
-    if (worker->takes_results)
+    if (action->timing == TIMING_NEVER)
+        worker->unchecked++;
+    else if (worker->takes_results)
         PUSH(&worker->results, (struct found_result){action->payload, host_memory_digest(&region)});
 }
 

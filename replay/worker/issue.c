@@ -22,8 +22,10 @@ static uint64_t translate_address(void *context, uint64_t recorded)
         return attempt->worker->substitute.actual;
     const struct object *object = plan_object_at(attempt->worker->plan, recorded);
     for (size_t i = 0; object && attempt->twins && i < step->twins.count; i++) {
+        uint64_t offset = recorded - object->value;
         if (step->twins.items[i].object == object)
-            return attempt->twins[i] + (recorded - object->value);
+            return attempt->twins[i] +
+                   (attempt->worker->twin_is_one_page ? offset % PAGE_BYTES : offset);
     }
     return addresses_translate(&attempt->worker->addresses, object, recorded);
 }

@@ -2,42 +2,41 @@
 
 #include <inttypes.h>
 
-CUresult map_pages(uint64_t start, uint64_t size, int device, bool on_host)
+#include "replay/worker/pages.h"
+
+static CUresult allocate_twin(const struct twin *twin, uint64_t size, CUdeviceptr *address)
 {
-    CUmemAccessDesc access[] = {
-        {{CU_MEM_LOCATION_TYPE_DEVICE, device}, CU_MEM_ACCESS_FLAGS_PROT_READWRITE},
-        {{CU_MEM_LOCATION_TYPE_HOST_NUMA, 0}, CU_MEM_ACCESS_FLAGS_PROT_READWRITE},
-    };
-    CUmemAllocationProp properties = {.type = CU_MEM_ALLOCATION_TYPE_PINNED,
-                                      .location = access[on_host].location};
-    CUmemGenericAllocationHandle memory;
-    CUresult result = driver.cuMemCreate(&memory, size, &properties, 0);
-    if (result)
-        return result;
-    result = driver.cuMemMap(start, size, 0, memory, 0);
-    driver.cuMemRelease(memory);
-    return result ? result : driver.cuMemSetAccess(start, size, access, on_host ? 2 : 1);
+    if (twin->object->kind == OBJECT_PINNED)
+        return driver.cuMemHostAlloc((void **)address, size, 0);
+    if (twin->object->kind != OBJECT_RESERVATION)
+        return driver.cuMemAlloc(address, size);
+    CUresult result = driver.cuMemAddressReserve(address, size, 0, 0, 0);
+    return !result && twin->mapped ? map_pages(*address, PAGE_BYTES, twin->device, 0) : result;
 }
 
-static uint64_t make(const struct twin *twin)
+static uint64_t make(struct worker *worker, const struct step *step, const struct twin *twin)
 {
     uint64_t size = twin->object->size;
     CUdeviceptr address = 0;
-    CUresult result;
-    if (twin->object->kind == OBJECT_PINNED)
-        result = driver.cuMemHostAlloc((void **)&address, size, 0);
-    else if (twin->object->kind == OBJECT_RESERVATION)
-        result = driver.cuMemAddressReserve(&address, size, 0, 0, 0);
-    else
-        result = driver.cuMemAlloc(&address, size);
-    if (!result && twin->mapped)
-        result = map_pages(address, PAGE_BYTES, twin->device, false);
+    CUresult result = allocate_twin(twin, size, &address);
+    // A call that asks about one address does not depend on the allocation's end.
+    worker->twin_is_one_page = result == CUDA_ERROR_OUT_OF_MEMORY && size > PAGE_BYTES &&
+                               step->call.api->flags & API_TWIN && step->twins.count == 1 &&
+                               twin->object->kind != OBJECT_RESERVATION;
+    if (worker->twin_is_one_page)
+        result = allocate_twin(twin, size = PAGE_BYTES, &address);
+    if (result == CUDA_ERROR_OUT_OF_MEMORY)
+        die(STATUS_CANNOT,
+            "to check call %" PRId64 ", the replay needs a second allocation of %" PRIu64
+            " bytes, which are not free here. %s",
+            worker->exchange.progress->current, size,
+            twin->object->kind == OBJECT_PINNED ? "Use a machine with more host memory"
+                                                : "Use a GPU with more free memory");
     // After a fault nothing can be allocated, and the call itself will say so.
     if (result && !api_result_is_sticky(result))
-        die(STATUS_CANNOT,
-            "checking a call needs a second allocation of %" PRIu64
-            " bytes, which failed with %s. Use a GPU with more free memory",
-            size, api_result_name(DOMAIN_DRIVER, result));
+        worker_refuse(worker,
+                      "the replay checks it on an allocation of its own, which failed with %s",
+                      api_result_name(DOMAIN_DRIVER, result));
     return address;
 }
 
@@ -71,7 +70,7 @@ uint64_t *twins_make(struct worker *worker, const struct step *step)
     driver.cuThreadExchangeStreamCaptureMode(&mode);
     for (size_t i = 0; i < step->twins.count; i++) {
         switch_context(worker, &context, twins[i].context);
-        addresses[i] = make(&twins[i]);
+        addresses[i] = make(worker, step, &twins[i]);
     }
     // Only now, or a later twin could take a freed one's place.
     for (size_t i = 0; i < step->twins.count; i++) {

@@ -1,10 +1,7 @@
-// Makes the twins that a plan asks for, and the pages that placed memory lies in.
+// Makes the twins that a plan asks for.
 #pragma once
 
 #include "replay/worker/worker.h"
-
-// Puts memory of a device, or of the host, behind whole reserved pages.
-CUresult map_pages(uint64_t start, uint64_t size, int device, bool on_host);
 
 // Returns the address of each of the step's twins. Those that stand for freed memory are freed.
 uint64_t *twins_make(struct worker *worker, const struct step *step);

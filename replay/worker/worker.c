@@ -1,5 +1,6 @@
 #include "replay/worker/worker.h"
 
+#include "analysis/model/failures.h"
 #include "replay/worker/observer.h"
 
 void worker_end(struct worker *worker, enum ending ending)
@@ -51,6 +52,34 @@ void worker_note_failure(struct worker *worker, int64_t call, int code)
     }
 }
 
+static void note_difference(struct differences *differences, const struct step *step, int result)
+{
+    if (!differences->count)
+        *differences = (struct differences){
+            .call = step->outer.id, .recorded = step->call.code, .replayed = result};
+    differences->count++;
+}
+
+static void note_object(const struct reference *reference, void *found)
+{
+    *(bool *)found |= reference->direction & FIELD_IN && reference->value;
+}
+
+// A query changes nothing, and what the program made of the answer is in its later calls. On a
+// machine like the recorded one, an answer about the program's own objects must stay the same.
+static bool may_answer_otherwise(const struct worker *worker, const struct step *step)
+{
+    const struct progress *progress = worker->exchange.progress;
+    if (step->call.api->class != CLASS_QUERY || step->edited ||
+        api_result_is_sticky(step->call.code) ||
+        (step->call.code && step->outer.code &&
+         failure_judge(worker->trace, &step->outer) == VERDICT_UNHANDLED))
+        return false;
+    bool is_about_object = false;
+    value_each_reference(step->call.api, step->arguments, note_object, &is_about_object);
+    return !is_about_object || progress->is_other_gpu || progress->is_other_driver;
+}
+
 void worker_judge(struct worker *worker, const struct step *step, int result)
 {
     const struct call *call = &step->call;
@@ -58,15 +87,20 @@ void worker_judge(struct worker *worker, const struct step *step, int result)
     // Whether work has finished, and which call is the first to report a fault, are matters of
     // timing.
     bool timing = (call->code == CUDA_ERROR_NOT_READY && !result) || api_result_is_sticky(result);
-    if (result != call->code && !timing && !progress->differing_results++) {
-        progress->first_result.call = step->outer.id;
-        progress->first_result.recorded = call->code;
-        progress->first_result.replayed = result;
+    bool differs = result != call->code && !timing;
+    if (differs && may_answer_otherwise(worker, step)) {
+        note_difference(&progress->answers, step, result);
+        return;
     }
+    if (differs)
+        note_difference(&progress->results, step, result);
     if (!result)
         return;
-    // Healthy programs probe by the thousand, so only the probe that ends a prefix is noted.
-    bool probe = call->api->flags & API_PROBE && step->outer.id != worker->job.until;
+    // Healthy programs probe by the thousand, so only the probe that ends a prefix is noted, or one
+    // whose failure a call that is no probe passed on.
+    bool is_passed_on = step->outer.code == result && !(step->outer.api->flags & API_PROBE);
+    bool probe =
+        call->api->flags & API_PROBE && step->outer.id != worker->job.until && !is_passed_on;
     bool absorbed =
         result == call->code && (!step->outer.code || probe) && !api_result_is_sticky(result);
     if (result != CUDA_ERROR_NOT_READY && !absorbed)

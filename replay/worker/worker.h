@@ -38,13 +38,16 @@ struct worker {
     struct map functions; // by API
     struct map launches;  // parameter structs in the encoder, by arguments and API
 
+    // twins.c
+    bool twin_is_one_page; // the latest, as there was no room for all of it
+
     // host_memory.c
     VECTOR(struct delivery *) offers; // to the host nodes of the current launch
     struct map marks;                 // a call to an event just after it
     bool takes_results;               // an observer empties the list below
     VECTOR(struct found_result) results;
-    int64_t overwritten; // payloads that replaced bytes of the GPU's with others
-    bool data_missing;   // so readbacks prove nothing
+    int64_t unchecked; // results out of the host's reach, or overwritten before they were read
+    bool data_missing; // so readbacks prove nothing
 
     // runtime.c
     void *runtime;

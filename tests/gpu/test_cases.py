@@ -25,7 +25,7 @@ def test_chain(folder, case):
         case.check(explained)
 
     replay = folder.json("replay")
-    assert replay["matched"] and not replay["unsupported"] and replay["failure"]["code"] == code, replay
+    assert replay["verdict"] == "reproduced" and not replay["unsupported"] and replay["failure"]["code"] == code, replay
     assert case.asynchronous or replay["failure"]["id"] == explained["failure"]["id"], replay
 
     bisected = folder.json("bisect")
@@ -40,7 +40,7 @@ def test_chain(folder, case):
     if str(case) == "bad-index-in-one-launch":
         assert len(folder.sql("SELECT id FROM launches", trace="small.db")) <= 2
     again = folder.json("replay", "small.db")
-    assert again["matched"] and again["failure"]["code"] == code, again
+    assert again["verdict"] == "reproduced" and again["failure"]["code"] == code, again
     folder.assert_c_program_fails("small.db", code)
 
 

@@ -36,7 +36,7 @@ def warnings(folder):
 
 def assert_matches(folder):
     replay = folder.json("replay")
-    assert replay["matched"] and replay["readbacks"]["equal"] and not replay["unsupported"], replay
+    assert replay["verdict"] == "exact" and replay["readbacks"]["equal"] and not replay["unsupported"], replay
     assert not warnings(folder), warnings(folder)
 
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 
 from gpu.test_cases import QUICK
@@ -69,6 +70,27 @@ def test_nondeterminism_is_told_from_divergence(folder):
     folder.cutrace("record", folder.compile(TESTS / "gpu/atomics.cu"))
     readbacks = folder.json("replay", status=1)["readbacks"]
     assert readbacks["nondeterministic"] and readbacks["writers"][0]["kernel"].startswith("take_tickets("), readbacks
+
+
+def test_coin_toss_is_no_true_divergence(folder):
+    folder.cutrace("record", folder.compile(TESTS / "gpu/two-outcomes.cu"))
+    results = [folder.cutrace("replay", status=None) for _ in range(16)]
+    differing = [result.stdout for result in results if result.returncode == 1]
+    assert differing and all(result.returncode == 1 or "verdict: exact" in result.stdout for result in results), results
+    for text in differing:
+        assert re.search(r"[2-5] replays do not agree with each other|5 replays agree with each other", text), text
+        assert "divergence" not in text, text
+    assert any("do not agree" in text for text in differing), differing
+
+
+def test_query_after_a_reset(folder):
+    assert folder.record_like_untraced(folder.compile(TESTS / "gpu/query-after-reset.cu")).stdout.endswith("gone\n")
+    assert folder.sql("SELECT api FROM calls WHERE api GLOB '*Reset' OR api GLOB 'cuPointer*'")[-1] == (
+        "cuPointerGetAttributes",
+    )
+    folder.assert_replays_exactly()
+    replay = folder.json("replay")
+    assert replay["verdict"] == "exact" and not replay["differing_queries"], replay
 
 
 def test_bisect_by_error_passes_over_probes(folder):

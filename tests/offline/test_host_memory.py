@@ -50,7 +50,7 @@ def warnings(folder):
 
 def assert_matches(folder):
     replay = folder.json("replay")
-    assert replay["matched"] and replay["readbacks"]["equal"] and not replay["readbacks"]["different"], replay
+    assert replay["verdict"] == "exact" and replay["readbacks"]["equal"], replay
     return replay["readbacks"]
 
 
@@ -84,7 +84,11 @@ def test_large_buffer_costs_what_changes(folder):
     found = sizes(folder)
     assert found["written"] < 64 * MIB + 4096 and found["rewritten"] == 2 * 4096, found
     assert folder.sql("SELECT count(*) FROM payloads JOIN calls ON calls.id = call WHERE api = 'cuMemFreeHost'")[0][0]
-    assert_matches(folder)
+    # The host overwrote one result before the tracer had read it.
+    replay = folder.json("replay", status=3)
+    assert (replay["verdict"], replay["readbacks"]["unchecked"]) == ("partial", 1) and replay["readbacks"]["equal"], (
+        replay
+    )
     assert not warnings(folder)
 
 
@@ -195,14 +199,15 @@ def test_no_data_keeps_hashes_alone(folder):
     for case in ("polled", "mixed"):
         record(folder, case, "pinned", options=["--no-data"])
         assert sizes(folder)["upload"] and folder.sql("SELECT count(*) FROM chunks") == [(1,)]
-        assert folder.json("replay")["readbacks"]["unchecked"]
+        replay = folder.json("replay")
+        assert replay["verdict"] == "results-only" and replay["readbacks"]["unchecked"], replay
 
 
 def test_copies_that_never_ran(folder):
     record(folder, "never_run", "pinned")
     assert stored(folder, "upload") == [b"SMALL\0"]
     assert ["had not run" in text for text in warnings(folder)] == [True], warnings(folder)
-    assert "lacks data" in folder.cutrace("replay").stderr
+    assert "lacks data" in folder.cutrace("replay", status=3).stderr
 
 
 def test_refused_capture_is_said(folder):

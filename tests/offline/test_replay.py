@@ -66,6 +66,8 @@ def test_bisect_finds_the_kernel_in_a_graph(folder):
     start(folder, "assert-in-hand-built-graph", fault="710 check_range")
     case_named("assert-in-hand-built-graph").check(folder.json("bisect"), facts=False)
     start(folder, "graph-holds-stale-pointer", fault="700 age_entries")
+    # The script makes each launch of the graph fault, so the healthy first one is taken out.
+    folder.sql("DELETE FROM call_log WHERE id IN (144, 145)")
     assert folder.json("bisect")["message"].startswith("age_entries, a kernel in this graph")
 
 
@@ -126,8 +128,8 @@ def test_readbacks_are_compared(folder):
     assert readbacks["different"] and not readbacks["nondeterministic"], readbacks
     assert readbacks["writers"][0]["kernel"].startswith("total("), readbacks
     folder.sql("DELETE FROM blobs WHERE digest IN (SELECT digest FROM payloads WHERE role = 'upload')")
-    assert "using zeros" in folder.cutrace("replay").stderr
-    assert folder.json("replay")["readbacks"]["unchecked"] > 0
+    assert "using zeros" in folder.cutrace("replay", status=3).stderr
+    assert folder.json("replay", status=3)["readbacks"]["unchecked"] > 0
 
 
 def test_edits(folder):
@@ -136,6 +138,23 @@ def test_edits(folder):
     assert folder.json("replay", "--set", "11.bytesize=100000")["failure"] is None
     assert folder.json("replay", "--set", "16.ByteCount=4", "--set", "16.ByteCount=5", status=1)["failure"]["id"] == 16
     assert folder.json("replay", "--until", "15")["matched"]
+
+
+def test_edits_as_people_type_them(folder):
+    start(folder, "copy-past-allocation")
+    for edit in ("11.bytesize = 100000", " 11 . ByteSize=0X186A0 ", "16.bytecount\t=\t4"):
+        assert folder.json("replay", "--set", edit)["failure"] is None
+    assert folder.json("replay", "--set", "11.bytesize = 8", status=1)["failure"]["id"] == 16
+    assert count(logged(folder), "cuMemAlloc_v2 bytesize: 8 ") == 1
+    for edit in ("11.byte size=8", "11.=8", "11.bytesize= ", "11.bytesize=1 0"):
+        assert f"--set {edit}: " in folder.cutrace("replay", "--set", edit, status=2).stderr
+    start(folder, "block-exceeds-launch-bounds")
+    failing = folder.json("explain")["failure"]["id"]
+    assert folder.json("replay", "--set", f"{failing}.BLOCKDIM.X = 192")["failure"] is None
+    assert count(logged(folder), "cudaLaunchKernel .*blockDim: x: 192 ") == 1
+    start(folder, "free-after-reset")
+    folder.cutrace("replay", "--until", 125, "--set", "125.kind = cudamemcpydefault")
+    assert count(logged(folder), "cudaMemcpy .*kind: 4 ")
 
 
 def test_edit_that_leaves_out_a_free_keeps_the_memory(folder):
@@ -160,6 +179,12 @@ def test_worker_that_does_not_finish(folder, ending):
     start(folder, "linked-list", reject=f"cuLaunchKernel {ending}")
     message = folder.cutrace("replay", "--time-limit", "3", status=3).stderr
     assert ("died of signal 9" if ending == "crash" else "time ran out") in message and "cudaLaunchKernel" in message
+
+
+def test_trial_that_aborts_shows_its_last_words(folder):
+    start(folder, "double-free", reject="cuMemFree abort")
+    message = folder.cutrace("bisect", status=3).stderr
+    assert "last output was: the stand-in aborts" in message and "died of signal 6" in message, message
 
 
 def test_handle_that_no_call_returned_is_refused(folder):

@@ -7,6 +7,14 @@
 // The driver maps and unmaps memory in pages of this size.
 #define PAGE_BYTES ((uint64_t)2 << 20)
 
+enum { MOST_DEVICES = 64 };
+
+// For a set of devices.
+static inline uint64_t device_bit(int ordinal)
+{
+    return (uint64_t)1 << (unsigned)ordinal % MOST_DEVICES;
+}
+
 enum action_kind {
     ACTION_REFUSE,      // the call cannot be replayed, for `reason`
     ACTION_ISSUE,       // the step's call
@@ -55,8 +63,8 @@ struct action {
     struct payload payload;
     enum timing timing;
     int device;
-    bool on_host;
-    int protection; // as for mprotect()
+    uint64_t host_users; // for pages of the host, the devices that may use them; otherwise 0
+    int protection;      // as for mprotect()
     int64_t marked;
     bool bounded; // the work may be waiting for what follows, so the wait ends after a second
     bool is_last; // no later action needs the mark

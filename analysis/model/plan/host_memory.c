@@ -86,9 +86,12 @@ static void add_write(struct plan *plan, struct step *step, const struct payload
 {
     bool pageable;
     struct action write = locate(plan, payload, &pageable);
-    if (write.timing == TIMING_NEVER)
-        return;
     write.kind = payload->role == PAYLOAD_RESULT ? ACTION_COMPARE : ACTION_WRITE;
+    if (write.timing == TIMING_NEVER) {
+        if (write.kind == ACTION_COMPARE) // so that it counts as unchecked
+            PUSH(&step->actions, write);
+        return;
+    }
     bool is_copy = step->call.api->kind == KIND_COPY;
     bool is_batch = step->call.api->flags & API_BATCH;
     if (payload_is_change(payload->role)) {

@@ -7,13 +7,20 @@
 #define PLACED_KINDS                                                                               \
     (KIND_BIT(OBJECT_DEVICE) | KIND_BIT(OBJECT_PINNED) | KIND_BIT(OBJECT_RESERVATION))
 
+// With no context left there is none to make a twin in, and the driver knows no such address.
+static bool is_forgotten(const struct plan *plan, const struct placement *freed)
+{
+    return freed->placed && freed->object->kind != OBJECT_RESERVATION && !plan->contexts.count;
+}
+
 struct placement *placement_at(const struct plan *plan, uint64_t address)
 {
     const struct step *step = &plan->step;
     const struct object *object = memory_base(plan->memory, step->now, address);
     struct placement *placement = object ? map_get_pointer(&plan->placements, object->id) : NULL;
     bool reused = placement && !placement->live && step->issued &&
-                  memory_means_pageable(&step->call, step->arguments, address, object);
+                  (is_forgotten(plan, placement) ||
+                   memory_means_pageable(&step->call, step->arguments, address, object));
     return reused ? NULL : placement;
 }
 
@@ -98,6 +105,19 @@ static bool has_mappings(const struct plan *plan, const struct object *reservati
     return found;
 }
 
+// The object's own, or else the current one, unless that has ended too, as after a reset.
+static uint64_t context_for_twin(const struct plan *plan, const struct object *object)
+{
+    const struct used_context *home = contexts_find(plan, object->context);
+    if (home)
+        return home->handle;
+    EACH (context, &plan->contexts) {
+        if (context->handle == plan->step.context)
+            return context->handle;
+    }
+    return plan->contexts.count ? plan->contexts.items[0].handle : plan->step.context;
+}
+
 static void add_twin(struct plan *plan, const struct placement *placement)
 {
     struct step *step = &plan->step;
@@ -106,13 +126,9 @@ static void add_twin(struct plan *plan, const struct placement *placement)
         if (twin->object == object)
             return;
     }
-    const struct used_context *home = contexts_find(plan, object->context);
-    uint64_t any = plan->contexts.count ? plan->contexts.items[0].handle : 0;
     PUSH(&step->twins,
          (struct twin){.object = object,
-                       .context = home            ? home->handle
-                                  : step->context ? step->context
-                                                  : any,
+                       .context = context_for_twin(plan, object),
                        .device = object_device(plan->trace, object),
                        .live = placement->live,
                        .mapped = object->kind == OBJECT_RESERVATION && has_mappings(plan, object)});
@@ -159,6 +175,20 @@ static void end(struct plan *plan, struct placement *placement)
     placement->live = false;
 }
 
+// Pinned memory is open to every device, also to one that the program turns to later.
+static uint64_t devices_in_use(struct plan *plan)
+{
+    if (plan->devices)
+        return plan->devices;
+    struct cursor *cursor = trace_select_kind(plan->trace, plan->options.process, OBJECT_CONTEXT);
+    for (struct object context; cursor_next_object(cursor, &context);) {
+        if (plan_selects(plan, context.created))
+            plan->devices |= device_bit(context_device(plan->trace, context.id));
+    }
+    cursor_close(cursor);
+    return plan->devices;
+}
+
 static void place(struct plan *plan, struct step *step, struct placement *placement)
 {
     // Where calls are left out, the free of what lay here may be among them.
@@ -174,8 +204,9 @@ static void place(struct plan *plan, struct step *step, struct placement *placem
     const struct used_context *home = contexts_find(plan, object->context);
     struct action map = {.kind = ACTION_MAP,
                          .object = object,
-                         .device = home ? home->device : object_device(plan->trace, object),
-                         .on_host = object->kind == OBJECT_PINNED};
+                         .device = home ? home->device : object_device(plan->trace, object)};
+    if (object->kind == OBJECT_PINNED)
+        map.host_users = devices_in_use(plan) | device_bit(map.device);
     pages_use(&plan->pages, range, map, &step->actions);
 }
 

@@ -62,6 +62,7 @@ struct plan {
     struct ranges placed;  // the live ones
     struct pages pages;
     bool reserved;
+    uint64_t devices; // that the process has contexts on, once pinned memory has needed them
 
     // host_memory.c
     struct map awaited; // a call to the last one that waits for its work

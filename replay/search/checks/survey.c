@@ -1,7 +1,7 @@
 #include "replay/search/checks/survey.h"
 
 #include "base/numbers.h"
-#include "replay/search/verdict.h"
+#include "replay/search/readbacks.h"
 
 #define FOOTPRINTS "footprints"
 #define RESULTS "results"
@@ -15,14 +15,9 @@ cJSON *survey_fill_with(uint32_t word)
 
 static int64_t find_stop(struct trace *trace, const struct outcome *outcome)
 {
-    if (outcome->fault.code)
-        return outcome->fault.call;
-    if (outcome->progress.ending != ENDING_FINISHED)
+    if (!outcome->fault.code && outcome->progress.ending != ENDING_FINISHED)
         return (int64_t)larger(outcome->progress.current, 1);
-    struct call last;
-    bool has_failed = outcome_code(outcome, outcome->progress.current) &&
-                      trace_call(trace, outcome->progress.current, &last) && !last.code;
-    return has_failed ? last.id : 0;
+    return outcome_stop(outcome, trace).call;
 }
 
 static void read_outcome(struct trace *trace, struct survey *survey)
@@ -49,7 +44,7 @@ void survey_run(struct checkup *checkup, struct survey_plan plan, struct survey 
     value_add(range, "last", value_from_signed(checkup->last));
     value_add(range, "unpatched", value_from_signed(!plan.checks));
     VECTOR(struct request) requests = {0};
-    PUSH(&requests, compare_readbacks);
+    PUSH(&requests, (struct request){.observer = READBACKS});
     PUSH(&requests, (struct request){.observer = FOOTPRINTS, .settings = range});
     if (plan.fill)
         PUSH(&requests, (struct request){.observer = "fill", .settings = plan.fill});

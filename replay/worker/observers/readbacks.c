@@ -1,7 +1,8 @@
 // Compares what the GPU wrote to host memory with the recording's hashes.
 //
 // It reports each differing readback that is earlier than all before, with its `call`, `address`
-// and `digest`, and at the end how many were `equal`, `different` and `unchecked`.
+// and `digest`, and at the end how many were `equal`, `different` and `unchecked`, and how many of
+// the last came `after zeros` had replaced an upload.
 #include <stdatomic.h>
 #include <string.h>
 
@@ -10,8 +11,10 @@
 
 // The driver's thread makes the comparisons that wait for a stream.
 struct counts {
-    atomic_int_least64_t equal, different, unchecked;
+    atomic_int_least64_t equal, different;
     atomic_int_least64_t earliest;
+    int64_t asked, after_zeros;
+    bool may_lack_hashes;
 };
 
 struct comparison {
@@ -45,7 +48,13 @@ static void compare(void *argument)
 
 static void start(struct observation *observation)
 {
+    struct counts *counts = observation->state;
+    struct trace *trace = observation->worker->trace;
     observation->worker->takes_results = true;
+    // The tracer warns when it misses a download. Any other that has no hash never ran.
+    string_list warnings = trace_warnings(trace);
+    counts->may_lack_hashes = warnings.count && !trace_number(trace, "reduced from");
+    free(warnings.items);
 }
 
 static void take_results(struct observation *observation)
@@ -53,8 +62,9 @@ static void take_results(struct observation *observation)
     struct counts *counts = observation->state;
     struct worker *worker = observation->worker;
     EACH (result, &worker->results) {
+        counts->asked++;
         if (worker->data_missing)
-            counts->unchecked++;
+            counts->after_zeros++;
         else
             count(observation, &result->payload, result->digest);
     }
@@ -74,16 +84,35 @@ static void check(struct observation *observation, const struct action *action)
         free(comparison);
 }
 
+static bool lacks_hash(const struct worker *worker, const struct step *step)
+{
+    struct transfer transfer;
+    if (step->call.api->kind != KIND_COPY || plan_is_capturing(worker->plan) ||
+        !transfer_describe(&transfer, &step->roles) || !side_is_linear(&transfer.dst) ||
+        !region_bytes(&transfer.dst.region))
+        return false;
+    EACH (payload, &step->payloads) {
+        if (payload->role == PAYLOAD_READBACK)
+            return false;
+    }
+    const struct object *target = plan_object_at(worker->plan, transfer.dst.base);
+    return target ? target->kind == OBJECT_PINNED : transfer.dst.space != SPACE_DEVICE;
+}
+
 static void after(struct observation *observation, const struct step *step, int result)
 {
     struct counts *counts = observation->state;
     take_results(observation);
+    if (result || step->call.code)
+        return;
+    counts->asked += counts->may_lack_hashes && lacks_hash(observation->worker, step);
     EACH (action, &step->actions) {
-        if (action->kind != ACTION_COMPARE || action->payload.role == PAYLOAD_RESULT || result)
+        if (action->kind != ACTION_COMPARE || action->payload.role == PAYLOAD_RESULT)
             continue;
-        if (step->edited || observation->worker->data_missing || action->timing == TIMING_NEVER)
-            counts->unchecked++;
-        else
+        counts->asked++;
+        if (observation->worker->data_missing)
+            counts->after_zeros++;
+        else if (!step->edited && action->timing != TIMING_NEVER)
             check(observation, action);
     }
 }
@@ -92,11 +121,15 @@ static void finish(struct observation *observation)
 {
     struct counts *counts = observation->state;
     take_results(observation);
-    counts->unchecked += observation->worker->overwritten;
+    // What a stream never came to, or the driver refused to queue, is unchecked too.
+    int64_t equal = counts->equal;
+    int64_t different = counts->different;
+    int64_t unchecked = counts->asked - equal - different + observation->worker->unchecked;
     cJSON *finding = cJSON_CreateObject();
-    value_add(finding, "equal", value_from_signed(counts->equal));
-    value_add(finding, "different", value_from_signed(counts->different));
-    value_add(finding, "unchecked", value_from_signed(counts->unchecked));
+    value_add(finding, "equal", value_from_signed(equal));
+    value_add(finding, "different", value_from_signed(different));
+    value_add(finding, "unchecked", value_from_signed(unchecked));
+    value_add(finding, "after zeros", value_from_signed(counts->after_zeros));
     observation_report(observation, finding);
 }
 

@@ -99,7 +99,10 @@ static int answer_about_node(const struct api *api, const void *parameters)
 static int answer_query(const struct api *api, const void *parameters)
 {
     if (api_is(api, "cuDeviceGetCount"))
-        *((const cuDeviceGetCount_params *)parameters)->count = 1;
+        *((const cuDeviceGetCount_params *)parameters)->count = getenv("FAKE_TWO_GPUS") ? 2 : 1;
+    const cuDeviceGetName_params *name = parameters;
+    if (api_is(api, "cuDeviceGetName") && getenv("FAKE_MODEL"))
+        snprintf(name->name, name->len, "%s", getenv("FAKE_MODEL"));
     if (api_is(api, "cuDriverGetVersion"))
         *((const cuDriverGetVersion_params *)parameters)->driverVersion = 13000;
     if (api_is(api, "cuCtxGetLimit"))
@@ -201,6 +204,10 @@ static int scripted_result(const struct api *api, const char *line)
     bool rejected = !is_spared(line) && fnmatch(pattern, api->name, 0) == 0;
     if (matches("FAKE_CRASH", line) || (rejected && strcmp(result, " crash") == 0))
         raise(SIGKILL);
+    if (rejected && strcmp(result, " abort") == 0) {
+        fputs("the stand-in aborts\n", stderr);
+        abort();
+    }
     if (matches("FAKE_HANG", line) || (rejected && strcmp(result, " hang") == 0))
         sleep(60);
     return fault || !rejected ? fault : (int)strtol(result, NULL, 10);

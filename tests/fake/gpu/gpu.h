@@ -4,11 +4,13 @@
 //
 //   FAKE_LOG=FILE              gets a line for each call
 //   FAKE_KERNELS="NAME=8,4 …"  the sizes of each kernel's parameters
-//   FAKE_REJECT="APIS CODE"    the calls with that pattern fail; CODE may be "crash" or "hang"
+//   FAKE_REJECT="APIS CODE"    the calls with that pattern fail; CODE may be crash, abort or hang
 //   FAKE_UNLESS=REGEX          but not if their line of the log matches,
 //   FAKE_MOST="NAME NUMBER"    nor if that argument is at most that,
 //   FAKE_AFTER=REGEX           nor before a line has matched
 //   FAKE_CRASH=REGEX           a call with such a line crashes; with FAKE_HANG, it hangs
+//   FAKE_MODEL=NAME            of the GPU, which otherwise has none
+//   FAKE_TWO_GPUS=1            it counts two
 //   FAKE_WHOLE_GRAPHS=1        the first node of a graph allocates
 //   FAKE_HIDDEN_STORES=1       the checks' patches see no store
 //   FAKE_FAULT="CODE KERNEL [holds HEX | follows KERNEL | overlaps KERNEL | dangles | outlives]"

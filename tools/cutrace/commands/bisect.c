@@ -14,7 +14,10 @@ static void print_text(const struct search *search, const struct bisection *bise
         return;
     }
     struct text before = {0};
-    if (bisection->passing)
+    if (bisection->other_code)
+        text_add(&before, "a replay up to call %" PRId64 " has only another failure, %s, and one",
+                 bisection->passing, api_result_name(DOMAIN_DRIVER, bisection->other_code));
+    else if (bisection->passing)
         text_add(&before, "a replay up to call %" PRId64 " passes, and one", bisection->passing);
     else
         text_add(&before, "it is the first call, and a replay");
@@ -65,10 +68,13 @@ static void print_json(const struct search *search, const struct bisection *bise
                        const struct target *target, const struct experiments *experiments)
 {
     cJSON *result = json_diagnosis(search->trace, &bisection->diagnosis);
+    if (!bisection->diagnosis.kind && bisection->diagnosis.message.length)
+        value_replace(result, "message", value_from_text(bisection->diagnosis.message.data));
     value_add(result, "trials", value_from_signed(search->trials));
     value_add(result, "passed_over", value_from_signed(target->passed_over));
+    bool has_passed = bisection->diagnosis.kind && bisection->passing && !bisection->other_code;
     value_add(result, "last_passing",
-              bisection->passing ? value_from_signed(bisection->passing) : cJSON_CreateNull());
+              has_passed ? value_from_signed(bisection->passing) : cJSON_CreateNull());
     value_add(result, "runs", value_from_signed(bisection->runs));
     value_add(result, "failed_runs", value_from_signed(bisection->failed_runs));
     add_experiments(result, bisection, experiments);
@@ -101,7 +107,7 @@ static int run(int argc, char **argv)
     experiments_free(&experiments);
     bisection_free(&bisection);
     free(target.replacements.items);
-    outcome_free(&search.outcome);
+    search_free(&search);
     trace_close(trace);
     return found ? STATUS_DONE : STATUS_DIFFERENT;
 }

@@ -309,9 +309,6 @@ static int run(int argc, char **argv)
     if (output)
         command_protect_trace(trace, output);
     command_warn_of_gaps(trace);
-    if (trace_number(trace, "no data"))
-        warn("%s was recorded with --no-data, so its uploads are replayed as zeros",
-             trace_path(trace));
     command_require_replayable(trace, peek.call.process, peek.call.id);
     peek_run(trace, &peek);
     show(trace, &peek, choice.type, output, json);

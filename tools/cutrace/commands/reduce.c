@@ -60,7 +60,7 @@ static bool reduce_failure(struct target *target, struct trace *trace, struct re
                bisection.diagnosis.beyond_replay);
     }
     bisection_free(&bisection);
-    outcome_free(&search.outcome);
+    search_free(&search);
     return found;
 }
 

@@ -15,11 +15,15 @@ static void report_trial(const struct search *search, const struct job *job, boo
         text_add(&what, "all calls");
     if (job->note)
         text_add(&what, ", %s", job->note);
-    inform("trial %d: %s: %s", search->trials, what.data,
-           failed                                               ? "fails"
-           : search->outcome.progress.ending != ENDING_FINISHED ? "stopped"
-           : search->outcome.fault.code                         ? "has another fault"
-                                                                : "passes");
+    if (search->obstacle.code)
+        inform("trial %d: %s: has another %s, %s at call %" PRId64, search->trials, what.data,
+               search->outcome.fault.code ? "fault" : "failure",
+               api_result_name(DOMAIN_DRIVER, search->obstacle.code), search->obstacle.call);
+    else
+        inform("trial %d: %s: %s", search->trials, what.data,
+               failed                                               ? "fails"
+               : search->outcome.progress.ending != ENDING_FINISHED ? "stopped"
+                                                                    : "passes");
     text_free(&what);
 }
 
@@ -52,6 +56,39 @@ static bool aim(struct target *target, struct search *search, struct diagnosis *
     return true;
 }
 
+static void describe_absence(const struct search *search, struct text *text)
+{
+    const struct met_failure *other = &search->first_obstacle;
+    const char *sought = api_result_name(DOMAIN_DRIVER, search->code);
+    text_add(text, "%s %s in %d trial%s%s", other->code ? "no proof of" : "no replay failed with",
+             sought, search->trials, plural(search->trials),
+             search->replacements.count ? ", with the kernel replaced" : "");
+    if (other->code)
+        text_add(text, ": a replay stops with %s at call %" PRId64,
+                 api_result_name(DOMAIN_DRIVER, other->code), other->call);
+    if (search->fault.report.id && api_results_are_one_fault(other->code, search->code))
+        text_add(text,
+                 ", in work that the recording saw finish without a fault. 'cutrace bisect "
+                 "--error %d' looks at that one",
+                 other->code);
+    else if (other->code)
+        text_add(text, ". 'cutrace replay' shows what differs");
+    else if (search->call && !search->replacements.count)
+        text_add(text, ", though the recording did. 'cutrace replay' shows what differs");
+}
+
+static void report_zeros(const struct search *search, struct diagnosis *diagnosis)
+{
+    char *note =
+        format_string("the trace lacks data that call %" PRId64
+                      " uploads, so the trials ran on zeros, and not on the program's data",
+                      search->lacking_upload);
+    warn("%s", note);
+    if (diagnosis->kind)
+        diagnosis_add_detail(diagnosis, "limit: %s", note);
+    free(note);
+}
+
 bool target_bisect(struct target *target, struct trace *trace, struct search *search,
                    struct bisection *bisection)
 {
@@ -72,11 +109,11 @@ bool target_bisect(struct target *target, struct trace *trace, struct search *se
     command_require_replayable(trace, search->process,
                                api_result_is_sticky(search->code) ? 0 : search->call);
     bisect_run(search, bisection);
-    if (!bisection->diagnosis.kind)
-        inform("no replay failed with %s in %d trial%s%s",
-               api_result_name(DOMAIN_DRIVER, search->code), search->trials, plural(search->trials),
-               target->replacements.count ? ", with the kernel replaced"
-               : search->call ? ", though the recording did. 'cutrace replay' shows what differs"
-                              : "");
-    return bisection->diagnosis.kind != NULL;
+    if (search->lacking_upload)
+        report_zeros(search, &bisection->diagnosis);
+    if (bisection->diagnosis.kind)
+        return true;
+    describe_absence(search, &bisection->diagnosis.message);
+    inform("%s", bisection->diagnosis.message.data);
+    return false;
 }

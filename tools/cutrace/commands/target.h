@@ -24,7 +24,8 @@ struct target {
          &(target)->trial_time_limit, "SECONDS", "give up on a trial after that long"},            \
         PROCESS_OPTION(&(target)->process)
 
-// Bisects, showing progress. If there is no such failure, says why and returns false. For one that
-// no replay can show, it returns false too, and leaves the explanation in the bisection.
+// Bisects, showing progress. If there is no such failure, says why and returns false; after trials,
+// the bisection has that as its message, and no kind. For a failure that no replay can show, it
+// returns false too, and leaves the explanation in the bisection.
 bool target_bisect(struct target *target, struct trace *trace, struct search *search,
                    struct bisection *bisection);

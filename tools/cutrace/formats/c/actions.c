@@ -286,8 +286,8 @@ static void add_page_action(struct c_writer *writer, const struct action *action
     if (action->kind == ACTION_RESERVE)
         c_statement(writer, "reserve(0x%" PRIx64 ", %" PRIu64 ");", start, size);
     else if (action->kind == ACTION_MAP)
-        c_statement(writer, "CHECK(map_pages(0x%" PRIx64 ", %" PRIu64 ", %d, %d));", start, size,
-                    action->device, action->on_host);
+        c_statement(writer, "CHECK(map_pages(0x%" PRIx64 ", %" PRIu64 ", %d, %#" PRIx64 "));",
+                    start, size, action->device, action->host_users);
     else if (action->kind == ACTION_UNMAP)
         c_statement(writer, "CHECK(cuMemUnmap(0x%" PRIx64 ", %" PRIu64 "));", start, size);
     else

@@ -188,8 +188,13 @@ static void swap_capture_mode(void)
 static void reserve(CUdeviceptr start, size_t size)
 {
     CUdeviceptr given = 0;
-    if (!cuMemAddressReserve(&given, size, 0, start, 0) && given == start)
+    CUresult result = cuMemAddressReserve(&given, size, 0, start, 0);
+    if (!result && given == start)
         return;
+    if (result == CUDA_ERROR_NOT_SUPPORTED) {
+        fprintf(stderr, "keeping the recorded addresses needs virtual memory management, which this GPU lacks\n");
+        exit(2);
+    }
     char attempts[32];
     snprintf(attempts, sizeof attempts, "%s.", getenv("REPRO_ATTEMPTS") ? getenv("REPRO_ATTEMPTS") : "");
     if (strlen(attempts) < 16 && !setenv("REPRO_ATTEMPTS", attempts, 1))
@@ -199,21 +204,26 @@ static void reserve(CUdeviceptr start, size_t size)
 }
 
 //: map
-// Memory lies at its recorded addresses, in pages that allocations share.
-static CUresult map_pages(CUdeviceptr start, size_t size, int device, int on_host)
+// Memory lies at its recorded addresses, in pages that allocations share. They are the host's if
+// host_users has a bit for each device that may use them.
+static CUresult map_pages(CUdeviceptr start, size_t size, int device, unsigned long long host_users)
 {
-    CUmemAccessDesc access[] = {
-        {{CU_MEM_LOCATION_TYPE_DEVICE, device}, CU_MEM_ACCESS_FLAGS_PROT_READWRITE},
-        {{CU_MEM_LOCATION_TYPE_HOST_NUMA, 0}, CU_MEM_ACCESS_FLAGS_PROT_READWRITE},
-    };
-    CUmemAllocationProp where = {.type = CU_MEM_ALLOCATION_TYPE_PINNED, .location = access[on_host].location};
+    CUmemAccessDesc access[65];
+    size_t count = 0;
+    for (int user = 0; user < 64; user++) {
+        if (host_users >> user & 1)
+            access[count++] = (CUmemAccessDesc){{CU_MEM_LOCATION_TYPE_DEVICE, user}, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+    }
+    CUmemLocation home = {host_users ? CU_MEM_LOCATION_TYPE_HOST_NUMA : CU_MEM_LOCATION_TYPE_DEVICE, host_users ? 0 : device};
+    access[count++] = (CUmemAccessDesc){home, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+    CUmemAllocationProp where = {.type = CU_MEM_ALLOCATION_TYPE_PINNED, .location = home};
     CUmemGenericAllocationHandle memory;
     CUresult result = cuMemCreate(&memory, size, &where, 0);
     if (result)
         return result;
     result = cuMemMap(start, size, 0, memory, 0);
     cuMemRelease(memory);
-    return result ? result : cuMemSetAccess(start, size, access, on_host ? 2 : 1);
+    return result ? result : cuMemSetAccess(start, size, access, count);
 }
 
 //: thread
