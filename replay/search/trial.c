@@ -182,8 +182,8 @@ void outcome_require_finished(const struct outcome *outcome, struct trace *trace
         return;
     // The C library and the driver say why they abort.
     const char *last_line = outcome->output;
-    for (const char *end = last_line; (end = strchr(end, '\n')) && *++end;)
-        last_line = end;
+    for (const char *end = strchr(last_line, '\n'); end && end[1]; end = strchr(last_line, '\n'))
+        last_line = end + 1;
     if (*last_line)
         inform("the replay's last output was: %.*s", (int)strcspn(last_line, "\n"), last_line);
     die(STATUS_CANNOT,
