@@ -44,6 +44,15 @@ executable(
   dependencies: [libraries, dependency('cmocka')],
 )
 
+executable(
+  'captures',
+  ['unit/captures.c', capture],
+  link_with: core,
+  link_args: '-Wl,--wrap=process_vm_readv',
+  include_directories: root,
+  dependencies: [libraries, dependency('cmocka')],
+)
+
 foreach name : ['arguments', 'records', 'trace']
   options = {'link_with': core, 'include_directories': root, 'dependencies': libraries}
   if get_option('fuzzers')

@@ -202,7 +202,6 @@ enum field_flag {
     FIELD_OUT = 1 << 1,
     FIELD_EXCHANGED = 1 << 2, // the call overwrites its input, so both values are recorded
     FIELD_RESERVED = 1 << 3,  // recorded only when it is not zero
-    FIELD_CAREFUL = 1 << 4,   // the target may be shorter than its type
 };
 
 struct api_enumerator {
@@ -220,6 +219,7 @@ struct api_field {
     int8_t tag_field;   // the sibling that selects among union members, or -1 to inherit the tag
     uint8_t when_count; // the tags for which the field is in use; none means always
     int32_t when[2];
+    bool optional; // an output that is always in use, but that a success stores only for those tags
 };
 
 struct api_type {
@@ -232,6 +232,7 @@ struct api_type {
     const struct api_field *fields;
     const struct api_enumerator *enumerators; // or, for an integer, the names of its flags
     uint32_t count;                           // of fields or enumerators
+    uint32_t common_size; // the bytes at its start that all releases of CUDA agree on
 };
 
 struct api_role {

@@ -41,13 +41,18 @@ int64_t native_tag(const struct api_type *type, const struct api_field *field, c
     return (int64_t)native_load(tag->type, (const char *)record + tag->offset);
 }
 
-bool field_in_use(const struct api_field *field, int64_t tag)
+bool field_has_tag(const struct api_field *field, int64_t tag)
 {
     for (uint8_t i = 0; i < field->when_count; i++) {
         if (field->when[i] == tag)
             return true;
     }
-    return field->when_count == 0;
+    return false;
+}
+
+bool field_in_use(const struct api_field *field, int64_t tag)
+{
+    return !field->when_count || field->optional || field_has_tag(field, tag);
 }
 
 static bool read_role(const struct api *api, const struct api_role *role, const void *parameters,

@@ -22,6 +22,7 @@ void native_store(const struct api_type *type, void *at, uint64_t value);
 // The tag that selects union members at a field: its sibling's value, or else the inherited one.
 int64_t native_tag(const struct api_type *type, const struct api_field *field, const void *record,
                    int64_t inherited);
+bool field_has_tag(const struct api_field *field, int64_t tag);
 bool field_in_use(const struct api_field *field, int64_t tag);
 
 void roles_from_native(struct roles *roles, const struct api *api, const void *parameters,

@@ -201,9 +201,10 @@ static cJSON *make_record(const struct api_type *type, uint64_t *state, int64_t 
         const struct api_field *field = &type->fields[i];
         int64_t tag = field->tag_field < 0 ? inherited : (int64_t)chosen[field->tag_field];
         const struct api_type *scalar = field->type->element ? field->type->element : field->type;
-        if (!field_in_use(field, tag) || field->flags & FIELD_RESERVED)
+        if (!field_in_use(field, tag) || field->flags & FIELD_RESERVED ||
+            field->offset >= type->common_size)
             continue;
-        if (!(field->flags & FIELD_IN))
+        if (!(field->flags & FIELD_IN) || field->optional)
             value_add(object, field->name,
                       field->type->indirect ? cJSON_CreateNull() : value_from_scalar(scalar, 0));
         else
@@ -216,6 +217,10 @@ static cJSON *make_record(const struct api_type *type, uint64_t *state, int64_t 
         const struct api_field *selector =
             field->tag_field < 0 ? NULL : &type->fields[field->tag_field];
         cJSON *member = value_at(object, field->name);
+        // The bytes of a union may run on past what all releases of CUDA have.
+        size_t common = type->common_size - field->offset;
+        if (field->type->size > common && value_byte_count(member))
+            memset(member->valuestring + 2 * common, '0', 2 * (field->type->size - common));
         if (selector && type->kind == TYPE_UNION && value_at(member, selector->name))
             cJSON_ReplaceItemInObject(member, selector->name,
                                       value_from_scalar(selector->type, tag));

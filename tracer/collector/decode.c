@@ -101,7 +101,7 @@ static cJSON *decode_fields(struct bytes *segments, const struct api_type *type,
          field++) {
         const char *at = record + field->offset;
         int64_t tag = native_tag(type, field, record, inherited_tag);
-        if (field_in_use(field, tag) &&
+        if (field->offset < type->common_size && field_in_use(field, tag) &&
             !(field->flags & FIELD_RESERVED && is_zero(at, field->type->size)))
             value_add(object, field->name,
                       decode(segments, field->type, at, tag, field->count_field >= 0));

@@ -10,9 +10,10 @@
 struct capture {
     char *next;
     char *end;
+    const struct api *api;
     const struct kernel *kernel;
     enum capture_moment moment;
-    bool trusted;
+    bool trusted; // the pointer at hand is known to be good
 };
 
 static void walk(struct capture *capture, const struct api_type *type, const char *at, int64_t tag,
@@ -20,25 +21,33 @@ static void walk(struct capture *capture, const struct api_type *type, const cha
 
 static bool read_memory(const struct capture *capture, void *to, uint64_t from, size_t size)
 {
-    if (!capture->trusted || !from)
+    if (!capture->trusted || !from || !size)
         return !size || peek(to, from, size);
     memcpy(to, (const void *)from, size);
     return true;
 }
 
-// Returns the copy, or NULL if the segment is marked as unread.
-static const char *add_segment(struct capture *capture, uint64_t from, uint64_t size)
+// Zeros follow the bytes that are read, up to `size`. Returns the copy, or NULL if the segment is
+// marked as unread.
+static const char *add_padded(struct capture *capture, uint64_t from, uint64_t read, uint64_t size)
 {
     uint32_t length = SEGMENT_UNREAD;
     size_t room = capture->end - capture->next;
     if (room < sizeof length)
         return NULL;
     char *copy = capture->next + sizeof length;
-    if (size <= room - sizeof length && read_memory(capture, copy, from, size))
+    if (size <= room - sizeof length && read_memory(capture, copy, from, read)) {
+        memset(copy + read, 0, size - read);
         length = size;
+    }
     memcpy(capture->next, &length, sizeof length);
     capture->next = copy + (length == SEGMENT_UNREAD ? 0 : length);
     return length == SEGMENT_UNREAD ? NULL : copy;
+}
+
+static void add_segment(struct capture *capture, uint64_t from, uint64_t size)
+{
+    add_padded(capture, from, size, size);
 }
 
 static void add_unread(struct capture *capture)
@@ -77,8 +86,7 @@ static void add_extra(struct capture *capture, uint64_t extra)
 static void add_string(struct capture *capture, uint64_t address, uint64_t count)
 {
     size_t limit = smaller(count, CHUNK_SIZE / 2);
-    size_t length = capture->trusted ? strnlen((const char *)address, limit)
-                                     : peek_string_length(address, limit);
+    size_t length = peek_string_length(address, limit);
     char first;
     if (length || !limit || read_memory(capture, &first, address, 1))
         add_segment(capture, address, length);
@@ -91,27 +99,53 @@ static void add_elements(struct capture *capture, const struct api_type *element
 {
     // The count of a pointer to a pointer is that of the inner one.
     uint64_t length = count == NO_COUNT || element->kind == TYPE_POINTER ? 1 : count;
-    const char *copy = add_segment(capture, address, product(length, element->size));
+    uint64_t size = product(length, element->size);
+    const char *copy =
+        add_padded(capture, address, length == 1 ? element->common_size : size, size);
     for (uint64_t i = 0; copy && element->indirect && i < length; i++)
         walk(capture, element, copy + i * element->size, tag,
              element->kind == TYPE_POINTER ? count : NO_COUNT);
 }
 
-static uint64_t count_of(const struct capture *capture, const struct api_type *type,
-                         const struct api_field *field, const char *record)
+// A sibling's value, or the one that it points at. 0 if that cannot be read.
+static uint64_t read_sibling(const struct api_field *sibling, const char *record)
+{
+    uint64_t value = native_load(sibling->type, record + sibling->offset);
+    uint64_t target = 0;
+    if (sibling->type->kind != TYPE_POINTER)
+        return value;
+    return peek(&target, value, sibling->type->element->size) ? target : 0;
+}
+
+static uint64_t count_of(const struct api_type *type, const struct api_field *field,
+                         const char *record)
 {
     if (field->count_field < 0)
         return NO_COUNT;
-    const struct api_field *counter = &type->fields[field->count_field];
-    uint64_t count = native_load(counter->type, record + counter->offset);
-    if (counter->type->kind == TYPE_POINTER) {
-        uint64_t address = count;
-        count = 0;
-        if (!read_memory(capture, &count, address, counter->type->element->size))
-            return 0;
-    }
+    uint64_t count = read_sibling(&type->fields[field->count_field], record);
     uint64_t less = -field->count_bias;
     return count < less ? 0 : smaller(count - less, UINT32_MAX);
+}
+
+static bool has_value(const struct capture *capture, const struct api_type *type,
+                      const struct api_field *field, const char *record)
+{
+    if (capture->moment == CAPTURE_FAILURE)
+        return field->flags & FIELD_IN && !field->optional;
+    return !field->optional ||
+           (field->tag_field >= 0 &&
+            field_has_tag(field, (int64_t)read_sibling(&type->fields[field->tag_field], record)));
+}
+
+// Whether a success proves a pointer good: the call has read the description of its work, or stored
+// the object that it made. Any other is read through the kernel, which only rare calls can afford.
+static bool success_proves(const struct api *api, const struct api_field *field)
+{
+    const struct api_type *target = field->type->element;
+    if (!(field->flags & FIELD_OUT))
+        return KIND_BIT(api->kind) & (KINDS_OF_WORK | KIND_BIT(KIND_NODE));
+    return field->count_field < 0 && target &&
+           (target->kind == TYPE_HANDLE || target->kind == TYPE_ADDRESS);
 }
 
 static void walk_fields(struct capture *capture, const struct api_type *type, const char *record,
@@ -126,14 +160,14 @@ static void walk_fields(struct capture *capture, const struct api_type *type, co
             (capture->moment == CAPTURE_ENTRY && !(field->flags & FIELD_EXCHANGED)))
             continue;
         const char *at = record + field->offset;
-        if (capture->moment == CAPTURE_FAILURE && !(field->flags & FIELD_IN)) {
+        if (!has_value(capture, type, field, record)) {
             if (native_load(field->type, at))
                 add_unread(capture);
             continue;
         }
         bool trusted = capture->trusted;
-        capture->trusted = trusted && !(field->flags & FIELD_CAREFUL);
-        walk(capture, field->type, at, tag, count_of(capture, type, field, record));
+        capture->trusted = trusted && success_proves(capture->api, field);
+        walk(capture, field->type, at, tag, count_of(type, field, record));
         capture->trusted = trusted;
     }
 }
@@ -169,13 +203,13 @@ size_t capture_segments(char *buffer, size_t capacity, const struct api *api,
 {
     if (!api->parameters || !api->parameters->indirect || !parameters)
         return 0;
-    // Only for these are the notes complete enough to say what the driver must have read.
-    bool described = api->class == CLASS_REPLAYED || api->class == CLASS_QUERY;
+    bool trusted = moment == CAPTURE_SUCCESS && api->class == CLASS_REPLAYED;
     struct capture capture = {.next = buffer,
                               .end = buffer + capacity,
+                              .api = api,
                               .kernel = kernel,
                               .moment = moment,
-                              .trusted = moment == CAPTURE_SUCCESS && described};
+                              .trusted = trusted};
     walk_fields(&capture, api->parameters, parameters, 0);
     return capture.next - buffer;
 }

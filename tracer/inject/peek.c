@@ -48,6 +48,9 @@ bool peek(void *to, uint64_t from, size_t size)
 
 size_t peek_string_length(uint64_t from, size_t limit)
 {
+    // Copying a page would reach into the frames around the string, which a sanitizer reports.
+    if (channel_on_stack(from, 1))
+        return strnlen((const char *)from, smaller(limit, (uintptr_t)channel_stack_top() - from));
     char page[PAGE];
     size_t length = 0;
     while (length < limit) {

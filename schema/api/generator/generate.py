@@ -20,7 +20,7 @@ EXPORTED = {
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--strict", action="store_true", help="fail on notes that match nothing, or calls without any")
+    parser.add_argument("--strict", action="store_true", help="fail on notes that match nothing, or that are missing")
     parser.add_argument("--coverage", type=Path, help="also write docs/coverage.md to this file")
     parser.add_argument("notes", type=Path)
     parser.add_argument("output", type=Path)
@@ -37,6 +37,11 @@ def main() -> int:
         arguments.coverage.write_text(coverage_page(calls))
 
     gaps = notes.unused() + [f"{call.entry.callback} has no class" for call in calls if call.reason == UNDESCRIBED]
+    gaps += [
+        f"{call.entry.callback}: {name} needs its count, as {name}[COUNT], or else {name}:one"
+        for call in calls
+        for name in (call.parameters.uncounted() if call.parameters else [])
+    ]
     if arguments.strict and gaps:
         print("\n".join(gaps), file=sys.stderr)
         return 1

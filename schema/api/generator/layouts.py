@@ -12,6 +12,7 @@ from notes import Notes, Word
 DIRECTIONS = {"in": ["IN"], "out": ["OUT"], "inout": ["IN", "OUT"], "exchange": ["IN", "OUT", "EXCHANGED"]}
 PADDING = re.compile(r"pad\d*|_\w+")
 RESERVED = re.compile(r"reserved\w*")
+COUNT = re.compile(r"(p?[nN]um|nb)[A-Z]\w*|count|len|tensorRank")
 POINTER_SIZE = "sizeof(void *)"
 
 
@@ -25,6 +26,8 @@ class Field:
     count_bias: int = 0
     tag: str = ""
     when: tuple[str, ...] = ()
+    optional: bool = False
+    single: bool = False  # a note says that it points at one element
 
 
 @dataclass(frozen=True)
@@ -36,11 +39,19 @@ class Layout:
     element: Layout | None = None
     fields: tuple[Field, ...] = ()
     enumerators: tuple[str, ...] = ()
+    common_size: str = ""  # if releases of CUDA differ behind that many bytes
     roles: tuple[Word, ...] = field(default=(), compare=False)
 
     def reaches(self, kinds: set[str]) -> bool:
         parts = [f.layout for f in self.fields] + ([self.element] if self.element else [])
         return self.kind in kinds or any(part.reaches(kinds) for part in parts)
+
+    def uncounted(self) -> list[str]:
+        """The pointers that stand beside a count, and have neither a length nor a note that they need none."""
+        names = [each.name for each in self.fields]
+        counts = [name for name in names if COUNT.fullmatch(name)]
+        pointers = [each for each in self.fields if each.layout.kind == "POINTER" and each.name not in counts]
+        return [each.name for each in pointers if counts and each.count not in names and not each.single]
 
 
 ADDRESS = Layout("ADDRESS", POINTER_SIZE, "void *")
@@ -135,10 +146,14 @@ class Layouts:
 
     def _record(self, record: Type, expression: str, words: list[Word], top: bool) -> Layout:
         size = f"sizeof({expression})"
+        common_size = ""
         for word in words:
             if word.name == "bytes" and not word.operator:
                 word.used = True
                 return Layout("BYTES", size, record.spelling)
+            if word.name == "common" and not word.operator:
+                word.used = True
+                common_size = f"({word.value} < {size} ? {word.value} : {size})"
         counts = {word.value for word in words if word.operator == "["}
         fields = []
         for member, shared in flatten(record):
@@ -151,7 +166,7 @@ class Layouts:
             return Layout("BYTES", size, record.spelling)
         roles = tuple(word for word in words if word.operator == "=")
         kind = "UNION" if record.form == "union" else "STRUCT"
-        return Layout(kind, size, record.spelling, fields=tuple(fields), roles=roles)
+        return Layout(kind, size, record.spelling, fields=tuple(fields), common_size=common_size, roles=roles)
 
     def _flag_names(self, patterns: str) -> tuple[str, ...]:
         return tuple(name for name in self.constants if any(fnmatchcase(name, p) for p in patterns.split("|")))
@@ -186,5 +201,7 @@ class Layouts:
         flags = next((DIRECTIONS[mark] for mark in reversed(marks) if mark in DIRECTIONS), flags)
         count, _, less = said.get("[", [""])[-1].partition("-")
         tag = said.get("?", [""])[-1]
-        careful = ["CAREFUL"] if layout == WORD else []
-        return Field(member.name, offset, layout, (*flags, *careful), count, -int(less or 0), tag, when)
+        bias = -int(less or 0)
+        return Field(
+            member.name, offset, layout, tuple(flags), count, bias, tag, when, "optional" in marks, "one" in marks
+        )

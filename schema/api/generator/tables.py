@@ -56,7 +56,8 @@ class Tables:
                 [
                     f"{{TYPE_{layout.kind}, OBJECT_{(layout.handle or 'none').upper()}, "
                     f'{int(layout.reaches(INDIRECT))}, {layout.size}, "{layout.spelling}", '
-                    f"{self._layout(layout.element)}, {fields}, {values}, {len(names) or len(layout.enumerators)}}}"
+                    f"{self._layout(layout.element)}, {fields}, {values}, {len(names) or len(layout.enumerators)}, "
+                    f"{layout.common_size or layout.size}}}"
                 ],
             )
         return self.layouts[layout]
@@ -66,7 +67,8 @@ class Tables:
         tag = siblings.index(field.tag) if field.tag in siblings else -1
         return (
             f'{{"{field.name}", {self._layout(field.layout)}, {field.offset}, {bits("FIELD_", field.flags)}, '
-            f"{count}, {field.count_bias}, {tag}, {len(field.when)}, {{{', '.join(field.when) or 0}}}}}"
+            f"{count}, {field.count_bias}, {tag}, {len(field.when)}, {{{', '.join(field.when) or 0}}}, "
+            f"{int(field.optional)}}}"
         )
 
     def _role(self, role: Role) -> str:
