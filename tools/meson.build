@@ -25,6 +25,7 @@ tool_sources = files(
   'cutrace/formats/html.c',
   'cutrace/formats/json.c',
   'cutrace/formats/npy.c',
+  'cutrace/formats/output.c',
   'cutrace/formats/perfetto.c',
   'cutrace/formats/plain.c',
   'cutrace/formats/report.c',

@@ -1,5 +1,4 @@
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <libgen.h>
 #include <string.h>
@@ -11,6 +10,7 @@
 #include "analysis/model/kernels.h"
 #include "schema/trace/storage/side_files.h"
 #include "tools/cutrace/commands/command.h"
+#include "tools/cutrace/formats/output.h"
 
 struct trace *command_open_trace(const struct command *command, int count, char **operands)
 {
@@ -123,12 +123,7 @@ void command_check_trace_output(struct trace *trace, const char *output)
 FILE *command_create_output(struct trace *trace, const char *path)
 {
     command_protect_trace(trace, path);
-    int file = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, S_IRUSR | S_IWUSR);
-    FILE *stream = file < 0 ? NULL : fdopen(file, "w");
-    if (!stream)
-        die(STATUS_BAD_INPUT, "cannot write %s: %s. Choose another file with -o", path,
-            strerror(errno));
-    return stream;
+    return output_create(path);
 }
 
 void command_finish_output(FILE *stream, const char *name)

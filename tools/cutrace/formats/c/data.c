@@ -1,13 +1,11 @@
 // Host memory, uploads and module images in an exported program.
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "base/numbers.h"
 #include "tools/cutrace/formats/c/writer.h"
+#include "tools/cutrace/formats/output.h"
 
 #define LARGEST_INLINE (2 * KIB)
 #define LARGEST_INLINE_TEXT (16 * KIB)
@@ -74,9 +72,8 @@ static char *write_file(const struct c_writer *writer, const char *name, const c
     const char *dot = strrchr(path_base(writer->output), '.');
     int stem = (int)(dot ? dot - writer->output : (ptrdiff_t)strlen(writer->output));
     char *path = format_string("%.*s-%s.bin", stem, writer->output, name);
-    int file = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, S_IRUSR | S_IWUSR);
-    FILE *stream = file < 0 ? NULL : fdopen(file, "w");
-    if (!stream || fwrite(bytes, 1, size, stream) != size || fclose(stream) != 0)
+    FILE *stream = output_create(path);
+    if (fwrite(bytes, 1, size, stream) != size || fclose(stream) != 0)
         die(STATUS_BAD_INPUT, "cannot write %s: %s", path, strerror(errno));
     return path;
 }

@@ -1,0 +1,40 @@
+#include "tools/cutrace/formats/output.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/fatal.h"
+#include "schema/trace/storage/side_files.h"
+
+#define PRIVATE (S_IRUSR | S_IWUSR)
+
+void output_refuse_trace(const char *path)
+{
+    struct stat status;
+    if (stat(path, &status) == 0 && S_ISREG(status.st_mode) && trace_is_at(path))
+        die(STATUS_BAD_INPUT,
+            "%s is a trace, and would be overwritten. Move it away, or choose another file with -o",
+            path);
+}
+
+FILE *output_create(const char *path)
+{
+    output_refuse_trace(path);
+    struct stat status;
+    bool existed = stat(path, &status) == 0 && S_ISREG(status.st_mode);
+    int file = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, PRIVATE);
+    // Some file systems have no modes, and refuse this for the user's own files too.
+    if (file >= 0 && existed && fchmod(file, PRIVATE) != 0 && status.st_uid != geteuid())
+        die(STATUS_BAD_INPUT,
+            "%s is another user's, and cannot be made private. Remove it, or choose another file "
+            "with -o",
+            path);
+    FILE *stream = file < 0 || (existed && ftruncate(file, 0) != 0) ? NULL : fdopen(file, "w");
+    if (!stream)
+        die(STATUS_BAD_INPUT, "cannot write %s: %s. Choose another file with -o", path,
+            strerror(errno));
+    return stream;
+}

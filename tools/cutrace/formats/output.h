@@ -1,0 +1,10 @@
+// The files that an export writes. Their contents come from a trace, so they are as private as one.
+#pragma once
+
+#include <stdio.h>
+
+// Ends the command if there is a trace under that name, which may be a link to it.
+void output_refuse_trace(const char *path);
+
+// Makes or empties a file that only its owner can read, and that is no trace, or ends the command.
+FILE *output_create(const char *path);
