@@ -1,12 +1,12 @@
 #include <errno.h>
-#include <fcntl.h>
 #include <string.h>
-#include <sys/stat.h>
+#include <strings.h>
 
 #include "schema/trace/storage/side_files.h"
 #include "tools/cutrace/commands/checks.h"
 #include "tools/cutrace/formats/c/program.h"
 #include "tools/cutrace/formats/json.h"
+#include "tools/cutrace/formats/output.h"
 #include "tools/cutrace/formats/perfetto.h"
 #include "tools/cutrace/formats/report.h"
 #include "tools/cutrace/formats/summary.h"
@@ -152,6 +152,21 @@ static const struct format *find_format(const char *name)
                 "--format takes json, jsonl, perfetto, html, c or sqlite, not '%s'", name);
 }
 
+static const char *format_by_ending(const char *output)
+{
+    static const struct {
+        const char *ending, *format;
+    } endings[] = {{".jsonl", "jsonl"},  {".ndjson", "jsonl"}, {".html", "html"},
+                   {".htm", "html"},     {".c", "c"},          {".db", "sqlite"},
+                   {".sqlite", "sqlite"}};
+    const char *ending = output ? strrchr(path_base(output), '.') : NULL;
+    for (size_t i = 0; ending && i < LENGTH(endings); i++) {
+        if (strcasecmp(ending, endings[i].ending) == 0)
+            return endings[i].format;
+    }
+    return "json";
+}
+
 static FILE *open_output(const struct export *export)
 {
     return export->output ? command_create_output(export->trace, export->output) : stdout;
@@ -168,8 +183,9 @@ static bool add_findings(struct export *export, struct check_options *options, i
     return export->subject != NULL;
 }
 
-// SQLite writes this format, and needs a file for it.
-static int copy_trace(const struct export *export, int count, char **operands)
+// SQLite writes this format, and needs a file for it. A trace that is there makes way only if the
+// format was asked for by name.
+static int copy_trace(const struct export *export, bool named, int count, char **operands)
 {
     if (!export->output)
         usage_error(&export_command, "--format sqlite needs -o FILE");
@@ -177,6 +193,8 @@ static int copy_trace(const struct export *export, int count, char **operands)
         usage_error(&export_command, "--format sqlite copies the whole trace, and runs no check");
     struct trace *trace = command_open_trace(&export_command, count, operands);
     command_check_trace_output(trace, export->output);
+    if (!named)
+        output_refuse_trace(export->output);
     char *error = trace_keep_old(export->output) ? trace_write_copy(trace, export->output)
                                                  : duplicate(strerror(errno));
     if (error)
@@ -191,10 +209,10 @@ static int run(int argc, char **argv)
 {
     struct export export = {0};
     struct check_options checks = {0};
-    const char *name = "json";
+    const char *named = NULL;
     const struct option_spec specs[] = {
-        {"format", 'f', OPTION_TEXT, &name, "NAME",
-         "json (the default), jsonl, perfetto, html, c or sqlite"},
+        {"format", 'f', OPTION_TEXT, &named, "NAME",
+         "json, jsonl, perfetto, html, c or sqlite; by default as FILE ends, or json"},
         {"output", 'o', OPTION_TEXT, &export.output, "FILE",
          "write there, and not to the standard output"},
         {"summary", 0, OPTION_FLAG, &export.summary, NULL, "in json or jsonl, leave out the calls"},
@@ -210,6 +228,7 @@ static int run(int argc, char **argv)
         PROCESS_OPTION(&export.process),
     };
     int first = options_parse(&export_command, specs, LENGTH(specs), argc, argv);
+    const char *name = named ? named : format_by_ending(export.output);
     const struct format *format = find_format(name);
     if (export.summary && format->write != write_json && format->write != write_json_lines)
         usage_error(&export_command, "--summary goes with json or jsonl, not with %s", name);
@@ -218,8 +237,13 @@ static int run(int argc, char **argv)
         usage_error(&export_command, "jsonl has findings only with --summary");
     export.output = export.output && strcmp(export.output, "-") != 0 ? export.output : NULL;
     if (!format->write)
-        return copy_trace(&export, argc - first, argv + first);
+        return copy_trace(&export, named != NULL, argc - first, argv + first);
     export.trace = command_open_trace(&export_command, argc - first, argv + first);
+    // Before the checks, which can take long.
+    if (export.output) {
+        command_protect_trace(export.trace, export.output);
+        output_refuse_trace(export.output);
+    }
     int64_t chosen = command_pick_process(export.trace, export.process);
     export.process = export.process || format->write == write_c ? chosen : 0;
     if (format->write == write_c)
@@ -247,7 +271,7 @@ const struct command export_command = {
     "export",
     "[TRACE]",
     "Write a trace as JSON, a timeline, a report, or a C program",
-    "cutrace export --format html -o report.html",
+    "cutrace export -o report.html",
     run,
     .wraps_program = false,
 };

@@ -1,6 +1,8 @@
+#include <ctype.h>
 #include <errno.h>
 #include <getopt.h>
 #include <string.h>
+#include <strings.h>
 
 #include "base/numbers.h"
 #include "tools/cutrace/commands/command.h"
@@ -48,14 +50,18 @@ static bool take_number(const char **text, int64_t *number)
 static bool parse_size(const char *text, int64_t *size)
 {
     static const char units[] = "KMGT";
-    if (!take_number(&text, size))
+    char *end;
+    double bytes = strtod(text, &end);
+    if (end != text + strspn(text, "0123456789."))
         return false;
-    const char *unit = *text ? strchr(units, *text & ~0x20) : NULL;
+    text = end + strspn(end, " ");
+    const char *unit = *text ? strchr(units, toupper((unsigned char)*text)) : NULL;
     if (unit) {
-        *size = (int64_t)smaller(product(*size, (uint64_t)1 << 10 * (unit - units + 1)), INT64_MAX);
-        text++;
+        bytes *= (double)((uint64_t)1 << 10 * (unit - units + 1));
+        text += 1 + (tolower((unsigned char)text[1]) == 'i');
     }
-    return !*text || strcmp(text, "B") == 0 || (unit && strcmp(text, "iB") == 0);
+    *size = bytes < (double)INT64_MAX ? (int64_t)bytes : INT64_MAX;
+    return *size > 0 && (!*text || strcasecmp(text, "B") == 0);
 }
 
 static bool parse_seconds(const char *text, int64_t *nanoseconds)
@@ -98,7 +104,7 @@ static const char *store(const struct option_spec *spec, const char *value)
     case OPTION_NUMBER:
         return take_number(&value, spec->target) && !*value ? NULL : "a whole number above 0";
     case OPTION_SIZE:
-        return parse_size(value, spec->target) ? NULL : "a size such as 500M or 2G";
+        return parse_size(value, spec->target) ? NULL : "a size such as 500M or 1.5G";
     case OPTION_SECONDS:
         return parse_seconds(value, spec->target) ? NULL : "a number of seconds above 0";
     default:
