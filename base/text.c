@@ -172,8 +172,22 @@ int function_name_length(const char *name)
 // NOLINTNEXTLINE(bugprone-reserved-identifier)
 char *__cxa_demangle(const char *symbol, char *buffer, size_t *size, int *status);
 
+// With separate compilation, nvcc names a static kernel __nv_static_N_FILE_SYMBOL, where FILE has N
+// characters.
+static const char *without_file_prefix(const char *symbol)
+{
+    static const char prefix[] = "__nv_static_";
+    if (strncmp(symbol, prefix, strlen(prefix)) != 0)
+        return symbol;
+    char *file;
+    size_t length = strtoul(symbol + strlen(prefix), &file, 10);
+    bool fits = *file++ == '_' && length < strlen(file) && file[length] == '_';
+    return fits && file[length + 1] ? file + length + 1 : symbol;
+}
+
 char *demangle(const char *symbol)
 {
+    symbol = without_file_prefix(symbol);
     int status;
     char *name = strncmp(symbol, "_Z", 2) == 0 ? __cxa_demangle(symbol, NULL, NULL, &status) : NULL;
     // Only templates have their result in their name, and a kernel's says nothing.

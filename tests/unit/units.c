@@ -139,6 +139,24 @@ static void test_text_is_safe_for_a_terminal(void **unused)
     text_free(&text);
 }
 
+static void assert_demangles(const char *symbol, const char *expected)
+{
+    char *name = demangle(symbol);
+    assert_string_equal(name, expected);
+    free(name);
+}
+
+// The first two are from nvcc 13.0 with -rdc=true.
+static void test_a_static_kernel_has_its_plain_name(void **unused)
+{
+    (void)unused;
+    assert_demangles("__nv_static_39__77622601_21_static_kernel_name_cu_main__Z4fillPii",
+                     "fill(int*, int)");
+    assert_demangles("__nv_static_25__b137db00_8_2_a_k_cu_main__Z2tmIfEvPT_", "tm<float>(float*)");
+    assert_demangles("__nv_static_99__short", "__nv_static_99__short");
+    assert_demangles("__nv_static_", "__nv_static_");
+}
+
 static void test_a_3d_copy_has_its_offsets_and_gaps(void **unused)
 {
     (void)unused;
@@ -336,6 +354,7 @@ int main(void)
         cmocka_unit_test(test_address_index_agrees_with_a_search),
         cmocka_unit_test(test_integers_are_never_rounded),
         cmocka_unit_test(test_text_is_safe_for_a_terminal),
+        cmocka_unit_test(test_a_static_kernel_has_its_plain_name),
         cmocka_unit_test(test_a_3d_copy_has_its_offsets_and_gaps),
         cmocka_unit_test(test_a_launch_is_located_past_its_stub),
         cmocka_unit_test(test_arguments_of_every_call_survive_a_round_trip),
