@@ -1,13 +1,15 @@
 // What a diagnosis rule is given, and the helpers that rules share.
 //
 // A rule looks at a failed call and at the state before it. If it finds the reason, it calls
-// conclude() and returns true. docs/rules.md lists the ids.
+// conclude() and returns true. That counts only if rules/codes.c gives the rule the call's error
+// code. docs/rules.md lists the ids.
 #pragma once
 
 #include <cuda.h>
 #include <inttypes.h>
 
 #include "analysis/explain/diagnosis.h"
+#include "analysis/model/imports.h"
 #include "analysis/model/limits.h"
 #include "analysis/model/memory.h"
 #include "base/numbers.h"
@@ -27,6 +29,7 @@ struct inquiry {
     int code;             // of the inner call
 };
 
+bool explain_fork(struct inquiry *inquiry);
 bool explain_process(struct inquiry *inquiry);
 bool explain_missing_context(struct inquiry *inquiry);
 bool explain_handles(struct inquiry *inquiry);
@@ -43,6 +46,10 @@ bool explain_tensor_map(struct inquiry *inquiry);
 bool explain_texture(struct inquiry *inquiry);
 bool explain_stray_address(struct inquiry *inquiry);
 bool explain_fault(struct inquiry *inquiry);
+
+// Whether that mistake gives the call's code. A rule asks if it would hide a later one of its
+// family.
+bool code_fits(const struct inquiry *inquiry, const char *kind);
 
 // These return true, so that a rule can end with either.
 bool conclude(struct inquiry *inquiry, const char *kind, const char *format, ...) PRINTF_LIKE(3);
@@ -76,7 +83,8 @@ uint64_t inquiry_fact(struct inquiry *inquiry, const char *name);
 // Concludes if a size is a negative number that was taken as unsigned.
 bool check_wrapped(struct inquiry *inquiry, const char *name, uint64_t size);
 
-// Concludes unless an address lies in live CUDA memory, which it then puts in `object`.
+// Concludes unless an address lies in live CUDA memory, which it then puts in `object`. It is not
+// for an address that may have been imported.
 bool check_device_address(struct inquiry *inquiry, const char *name, uint64_t address,
                           struct object *object);
 

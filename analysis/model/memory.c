@@ -1,5 +1,7 @@
 #include "analysis/model/memory.h"
 
+#include <string.h>
+
 #include "analysis/model/address_index.h"
 #include "base/map.h"
 #include "base/numbers.h"
@@ -259,6 +261,12 @@ object_list memory_live_at(struct trace *trace, const struct call *at, uint64_t 
     return memory_live(memory_of(trace, at->process), at->id, start, size);
 }
 
+bool memory_ends_at(struct trace *trace, const struct call *at, uint64_t address)
+{
+    const struct object *object = memory_pointee(memory_of(trace, at->process), at->id, address);
+    return object && object_is_live(object, at->id) && !object_holds(object, address);
+}
+
 int context_device(struct trace *trace, int64_t context)
 {
     struct object object;
@@ -268,32 +276,58 @@ int context_device(struct trace *trace, int64_t context)
                : 0;
 }
 
+// Mapped memory lies where its physical allocation does, and pool memory where its pool does. This
+// gives the call that chose the place.
+static struct call placing_call(struct trace *trace, const struct call *call)
+{
+    struct roles roles;
+    struct object source;
+    struct call creator;
+    trace_roles(trace, call, &roles);
+    enum object_kind kind = call->api->memory == OBJECT_MAPPING ? OBJECT_PHYSICAL : OBJECT_POOL;
+    return roles.path[ROLE_BACKING] &&
+                   trace_handle(trace, call, kind, roles.value[ROLE_BACKING], &source) &&
+                   trace_call(trace, source.created, &creator)
+               ? creator
+               : *call;
+}
+
+int allocation_device(struct trace *trace, const struct call *call)
+{
+    struct call placing = placing_call(trace, call);
+    struct roles roles;
+    trace_roles(trace, &placing, &roles);
+    return roles.path[ROLE_DEVICE] ? (int)roles.value[ROLE_DEVICE]
+                                   : context_device(trace, placing.context);
+}
+
+bool allocation_is_on_host(struct trace *trace, const struct call *call)
+{
+    struct call placing = placing_call(trace, call);
+    const struct api_role *location = api_role(placing.api, ROLE_LOCATION_TYPE);
+    return object_kind_is_pinned(call->api->memory) ||
+           (location &&
+            strstr(value_text_at(trace_arguments(trace, &placing), location->path), "_HOST"));
+}
+
 int object_device(struct trace *trace, const struct object *object)
 {
     struct call creator;
     if (object->kind == OBJECT_CONTEXT)
         return context_device(trace, object->id);
-    if (!trace_call(trace, object->created, &creator))
-        return 0;
-    // Mapped memory lies where its physical allocation does, and pool memory where its pool does.
-    struct roles roles;
-    struct object source;
-    trace_roles(trace, &creator, &roles);
-    if (roles.path[ROLE_DEVICE])
-        return (int)roles.value[ROLE_DEVICE];
-    enum object_kind kind = object->kind == OBJECT_MAPPING ? OBJECT_PHYSICAL : OBJECT_POOL;
-    if (roles.path[ROLE_BACKING] &&
-        trace_handle(trace, &creator, kind, roles.value[ROLE_BACKING], &source))
-        return object_device(trace, &source);
-    return context_device(trace, creator.context);
+    return trace_call(trace, object->created, &creator) ? allocation_device(trace, &creator) : 0;
+}
+
+const struct device *process_device(struct trace *trace, int64_t process, int ordinal)
+{
+    EACH (device, trace_devices(trace)) {
+        if (device->process == process && device->ordinal == ordinal)
+            return device;
+    }
+    return NULL;
 }
 
 const struct device *call_device(struct trace *trace, const struct call *call)
 {
-    int ordinal = context_device(trace, call->context);
-    EACH (device, trace_devices(trace)) {
-        if (device->process == call->process && device->ordinal == ordinal)
-            return device;
-    }
-    return NULL;
+    return process_device(trace, call->process, context_device(trace, call->context));
 }

@@ -55,9 +55,19 @@ bool memory_at(struct trace *trace, const struct call *at, uint64_t address, str
 object_list memory_live_at(struct trace *trace, const struct call *at, uint64_t start,
                            uint64_t size);
 
+// Whether an address lies just past live memory, as the end of a range does, and in no other.
+bool memory_ends_at(struct trace *trace, const struct call *at, uint64_t address);
+
 // The ordinal of a context's device, and of the device that any object was made on. 0 if unknown.
 int context_device(struct trace *trace, int64_t context);
 int object_device(struct trace *trace, const struct object *object);
 
-// The device that a call ran on, or NULL if the trace does not describe it.
+// The device that a call allocates on, or else that of its context.
+int allocation_device(struct trace *trace, const struct call *call);
+
+// Whether a call takes host memory: pinned, or from a pool or a physical allocation on the host.
+bool allocation_is_on_host(struct trace *trace, const struct call *call);
+
+// A device, and the one that a call ran on. NULL if the trace does not describe it.
+const struct device *process_device(struct trace *trace, int64_t process, int ordinal);
 const struct device *call_device(struct trace *trace, const struct call *call);

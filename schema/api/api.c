@@ -3,6 +3,10 @@
 #include <cuda.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
+
+// The headers of CUDA 12.4 lack these.
+enum { ERROR_CONTAINED = 226, ERROR_TENSOR_MEMORY_LEAK = 721 };
 
 static const char *const object_kind_names[OBJECT_KINDS] = {
     [OBJECT_NONE] = "none",
@@ -143,19 +147,33 @@ const char *api_result_name(enum api_domain domain, int code)
     return name ? name : "an unknown error";
 }
 
+static bool find_result(const struct api_type *results, const char *name, int *code)
+{
+    for (uint32_t i = 0; i < results->count; i++) {
+        if (strcasecmp(results->enumerators[i].name, name) == 0) {
+            *code = (int)results->enumerators[i].value;
+            return true;
+        }
+    }
+    return false;
+}
+
 bool api_result_value(const char *name, int *code)
 {
-    int64_t value = 0;
-    bool found = api_enumerator_value(api_driver_results, name, &value) ||
-                 api_enumerator_value(api_runtime_results, name, &value);
-    *code = (int)value;
-    return found;
+    return find_result(api_driver_results, name, code) ||
+           find_result(api_runtime_results, name, code);
 }
 
 bool api_result_is_sticky(int code)
 {
+    return api_result_is_kernel_fault(code) || code == ERROR_CONTAINED ||
+           code == CUDA_ERROR_MPS_CLIENT_TERMINATED || code == CUDA_ERROR_EXTERNAL_DEVICE;
+}
+
+bool api_result_is_kernel_fault(int code)
+{
     return code == CUDA_ERROR_ILLEGAL_ADDRESS || code == CUDA_ERROR_LAUNCH_TIMEOUT ||
-           code == CUDA_ERROR_ASSERT ||
+           code == CUDA_ERROR_ASSERT || code == ERROR_TENSOR_MEMORY_LEAK ||
            (code >= CUDA_ERROR_HARDWARE_STACK_ERROR && code <= CUDA_ERROR_LAUNCH_FAILED);
 }
 

@@ -66,6 +66,8 @@ enum api_effect {
     EFFECT_REPLACE_EXECUTABLE,
     EFFECT_UPLOAD_EXECUTABLE,
     EFFECT_CLEAR_ERROR,
+    EFFECT_IMPORT_MEMORY,  // of another process or API
+    EFFECT_TAKE_REFERENCE, // to the handle that it returns, which then needs one more release
 };
 
 enum api_flag {
@@ -163,6 +165,7 @@ enum role {
     ROLE_IMAGE,
     ROLE_FILE,
     ROLE_DEVICE,
+    ROLE_LOCATION_TYPE, // a CUmemLocationType, which says whether that is a device
     ROLE_STREAM,
     ROLE_EVENT,
     ROLE_GRAPH,       // the one that it takes in: to instantiate, to clone, or as a child
@@ -310,13 +313,16 @@ bool api_ordered_by_exit(const struct api *api);
 const char *api_enumerator_name(const struct api_type *type, int64_t value);
 bool api_enumerator_value(const struct api_type *type, const char *name, int64_t *value);
 const char *api_result_name(enum api_domain domain, int code);
-bool api_result_value(const char *name, int *code);
+bool api_result_value(const char *name, int *code); // in any letter case
 
 // The type behind any pointers and arrays.
 const struct api_type *api_innermost(const struct api_type *type);
 
 // An error that ends the process's use of CUDA, and that every later call repeats.
 bool api_result_is_sticky(int code);
+
+// Those of them that a kernel brings about. The others may come from outside the process.
+bool api_result_is_kernel_fault(int code);
 
 // The faults that one wild access can give, by where it happens to land.
 bool api_result_is_access_fault(int code);

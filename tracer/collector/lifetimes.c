@@ -156,7 +156,10 @@ static void begin_handle(const struct reference *reference, void *context)
     const struct object *life = find(creation->lifetimes, reference->handle, reference->value);
     bool existing = api->class != CLASS_REPLAYED || api->flags & API_OWNED ||
                     reference->direction & FIELD_IN || reference->handle == OBJECT_CONTEXT;
-    if (!life || !existing)
+    struct map *references = &creation->lifetimes->references;
+    if (life && api->effect == EFFECT_TAKE_REFERENCE)
+        map_set(references, life->id, map_get(references, life->id) + 1);
+    else if (!life || !existing)
         begin(creation, (struct object){.kind = reference->handle, .value = reference->value});
 }
 
@@ -192,6 +195,15 @@ static void end_memory(struct lifetimes *lifetimes, const struct call *call,
     }
 }
 
+static void release(struct lifetimes *lifetimes, struct object *life, int64_t call)
+{
+    uint64_t others = life ? map_get(&lifetimes->references, life->id) : 0;
+    if (others)
+        map_set(&lifetimes->references, life->id, others - 1);
+    else
+        end(lifetimes, life, call);
+}
+
 bool lifetimes_concern(const struct api *api)
 {
     if (api->domain != DOMAIN_DRIVER || !api->parameters)
@@ -224,9 +236,9 @@ void lifetimes_note(struct lifetimes *lifetimes, const struct call *call, const 
         end_memory(lifetimes, call, &roles);
     } else if (api->kind == KIND_DESTROY) {
         const struct api_field *first = &api->parameters->fields[0];
-        end(lifetimes,
-            find(lifetimes, first->type->handle, value_number_at(arguments, first->name)),
-            call->id);
+        release(lifetimes,
+                find(lifetimes, first->type->handle, value_number_at(arguments, first->name)),
+                call->id);
     }
 }
 
@@ -249,6 +261,7 @@ int64_t lifetimes_context(const struct lifetimes *lifetimes, uint64_t handle)
 void lifetimes_free(struct lifetimes *lifetimes)
 {
     map_free(&lifetimes->live, free);
+    map_free(&lifetimes->references, NULL);
     ranges_clear(&lifetimes->holders, free);
     map_free(&lifetimes->dependants, free_set);
 }

@@ -10,6 +10,7 @@ struct lifetimes {
     struct writer *writer;
     struct map live;
     struct map dependants; // an object to the keys of the live ones that it owns
+    struct map references; // a handle's object to how many were taken beside the first
     struct ranges holders; // the live memory that a framework may divide
 };
 
