@@ -33,9 +33,18 @@ static void describe_place(struct text *text, const pointer_list *pointers,
     }
 }
 
-static void describe_target(struct text *text, struct trace *trace, const struct pointer *pointer)
+static void describe_target(struct text *text, struct trace *trace, const struct call *at,
+                            const struct pointer *pointer)
 {
     struct call creator;
+    if (imports_may_hold(trace, at, pointer->value)) {
+        text_add(text, "0x%" PRIx64 ", perhaps in imported memory", pointer->value);
+        return;
+    }
+    if (memory_ends_at(trace, at, pointer->value)) {
+        text_add(text, "0x%" PRIx64 ", just past the end of an allocation", pointer->value);
+        return;
+    }
     if (pointer->state == POINTER_NULL || pointer->state == POINTER_STRAY) {
         text_add(text, "0x%" PRIx64 ", %s", pointer->value,
                  pointer->value ? "in no CUDA allocation" : "null");
@@ -61,7 +70,7 @@ static void describe_parameter(struct evidence *evidence, const cJSON *parameter
         text_add(&line, "%s", line.length ? "; " : "");
         if (size > sizeof(uint64_t))
             text_add(&line, "[%" PRIu64 "] ", pointer->offset);
-        describe_target(&line, evidence->inquiry.trace, pointer);
+        describe_target(&line, evidence->inquiry.trace, &evidence->at, pointer);
     }
     if (shown > MOST_POINTERS_SHOWN)
         text_add(&line, "; and %d more", shown - MOST_POINTERS_SHOWN);
@@ -92,7 +101,10 @@ static int suspicion(const struct evidence *evidence, const struct pointer *poin
                        alignment_of(pointer->value) < 16
                    ? 16 - (int)alignment_of(pointer->value)
                    : 0;
-    if (!is_illegal_address(evidence->fault->code) || pointer->state == POINTER_LIVE)
+    struct trace *trace = evidence->inquiry.trace;
+    if (!is_illegal_address(evidence->fault->code) || pointer->state == POINTER_LIVE ||
+        memory_ends_at(trace, &evidence->at, pointer->value) ||
+        imports_may_hold(trace, &evidence->at, pointer->value))
         return 0;
     // The padding in a struct holds stale pointers, and null often marks an unused parameter.
     if (pointer->state == POINTER_FREED)

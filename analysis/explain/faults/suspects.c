@@ -105,7 +105,8 @@ static void consider_pointer(struct launch_view *view, struct suspect suspect, b
     if (distance >= LONGEST_REACH)
         return;
     struct buffer buffer = buffer_at(view->trace, view->work, pointer);
-    bool is_good = buffer.size && object_is_live(&buffer.allocation, view->work->at.id);
+    bool is_good = (buffer.size && object_is_live(&buffer.allocation, view->work->at.id)) ||
+                   memory_ends_at(view->trace, &view->work->at, pointer);
     // A small number may be anything, unless the kernel declares it a pointer.
     bool is_plain = pointer >= LONGEST_REACH ? distance < larger(buffer.size, MIB)
                                              : pointer && !distance && own;
