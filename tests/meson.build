@@ -19,6 +19,8 @@ executable('memory', 'fake/memory.c', link_with: fake_driver, include_directorie
 
 executable('shapes', 'fake/shapes.c', link_with: fake_driver, include_directories: root, dependencies: system)
 
+executable('rules', 'fake/rules.c', link_with: fake_driver, include_directories: root, dependencies: system)
+
 torch_allocator = shared_library('c10_cuda', 'fake/torch/allocator.c', link_with: fake_driver)
 torch_tensors = shared_library('torch_cpu', 'fake/torch/tensors.c', link_with: torch_allocator)
 executable('torch', 'fake/torch/program.c', link_with: [fake_driver, torch_allocator, torch_tensors])

@@ -5,12 +5,13 @@
 
 #include "analysis/explain/evidence.h"
 
-// In order: what makes any call fail, then each family of calls, then what any argument can suffer.
+// In order: what other processes and contexts do to any call, then each family of calls, then what
+// any argument can suffer.
 static bool (*const rules[])(struct inquiry *) = {
-    explain_process,    explain_fault,      explain_missing_context, explain_capture,
-    explain_handles,    explain_transfer,   explain_virtual_memory,  explain_free,
-    explain_allocation, explain_launch,     explain_module,          explain_event,
-    explain_graph,      explain_tensor_map, explain_texture,         explain_stray_address,
+    explain_process,    explain_missing_context, explain_capture,       explain_handles,
+    explain_transfer,   explain_virtual_memory,  explain_free,          explain_allocation,
+    explain_launch,     explain_module,          explain_event,         explain_graph,
+    explain_tensor_map, explain_texture,         explain_stray_address,
 };
 
 bool diagnosis_mentions(const struct diagnosis *diagnosis, int64_t id)
@@ -139,14 +140,42 @@ static void relate_late_report(struct inquiry *inquiry)
     relate(inquiry, report.id, "reported late");
 }
 
-static void explain_failed_call(struct inquiry *inquiry, size_t rule_count)
+// Takes back a conclusion that does not fit the error code.
+static bool try_rule(struct inquiry *inquiry, bool (*rule)(struct inquiry *))
+{
+    struct diagnosis *diagnosis = inquiry->diagnosis;
+    size_t mark = limits_mark(inquiry->trace);
+    if (!rule(inquiry))
+        return false;
+    if (code_fits(inquiry, diagnosis->kind))
+        return true;
+    struct diagnosis blank = {.call = diagnosis->call, .beyond_replay = diagnosis->beyond_replay};
+    diagnosis_free(diagnosis);
+    *diagnosis = blank;
+    quote_driver(inquiry);
+    limits_forget(inquiry->trace, mark);
+    return false;
+}
+
+static void apply_rules(struct inquiry *inquiry)
+{
+    if (inquiry->inner.call.api->flags & API_NEVER)
+        inquiry->diagnosis->beyond_replay =
+            "the call needs files, processes or objects that a replay does not have";
+    // After a fork or a fault every call fails, whatever its arguments.
+    bool found = explain_fork(inquiry) || explain_fault(inquiry);
+    for (size_t i = 0; !found && i < LENGTH(rules); i++)
+        found = try_rule(inquiry, rules[i]);
+}
+
+static void explain_failed_call(struct inquiry *inquiry, bool with_rules)
 {
     struct diagnosis *diagnosis = inquiry->diagnosis;
     if (!diagnosis->call.code)
         diagnosis->call.code = inquiry->code;
     quote_driver(inquiry);
-    for (size_t i = 0; i < rule_count && !rules[i](inquiry); i++)
-        continue;
+    if (with_rules)
+        apply_rules(inquiry);
     if (!diagnosis->kind)
         evidence_present(inquiry);
     if (api_result_is_sticky(inquiry->code))
@@ -155,7 +184,7 @@ static void explain_failed_call(struct inquiry *inquiry, size_t rule_count)
     relate_late_report(inquiry);
 }
 
-static struct diagnosis diagnose(struct trace *trace, const struct call *call, size_t rule_count)
+static struct diagnosis diagnose(struct trace *trace, const struct call *call, bool with_rules)
 {
     struct diagnosis diagnosis = {.call = trace_outermost(trace, call)};
     struct call origin = call->parent ? *call : failure_origin(trace, call);
@@ -163,7 +192,7 @@ static struct diagnosis diagnose(struct trace *trace, const struct call *call, s
                               subject_of(trace, &origin), origin.code};
     size_t mark = limits_mark(trace);
     if (call->returned)
-        explain_failed_call(&inquiry, rule_count);
+        explain_failed_call(&inquiry, with_rules);
     else
         explain_call_in_flight(&inquiry);
     limits_take(trace, mark, &diagnosis.details);
@@ -172,12 +201,12 @@ static struct diagnosis diagnose(struct trace *trace, const struct call *call, s
 
 struct diagnosis diagnose_call(struct trace *trace, const struct call *call)
 {
-    return diagnose(trace, call, LENGTH(rules));
+    return diagnose(trace, call, true);
 }
 
 struct diagnosis diagnose_without_rules(struct trace *trace, const struct call *call)
 {
-    return diagnose(trace, call, 0);
+    return diagnose(trace, call, false);
 }
 
 const char *diagnose_kind(struct trace *trace, const struct call *call)

@@ -248,7 +248,8 @@ static void list_trusted(struct inquiry *inquiry, struct text *names)
         bool pageable = argument->type->kind == TYPE_ADDRESS && !on_device &&
                         argument_number(argument) &&
                         !memory_at(inquiry->trace, &inner->call, argument_number(argument),
-                                   &(struct object){0});
+                                   &(struct object){0}) &&
+                        !imports_may_hold(inquiry->trace, &inner->call, argument_number(argument));
         if (pageable || value_is_unread(argument->value))
             text_add(names, "%s%s", names->length ? " or " : "", argument->path);
     }

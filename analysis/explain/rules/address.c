@@ -163,7 +163,8 @@ static void check_reference(const struct reference *reference, void *context)
     struct object object;
     if (!inquiry->diagnosis->kind && !reference->handle && reference->direction & FIELD_IN &&
         memory_at(inquiry->trace, &inquiry->inner.call, reference->value, &object) &&
-        !object_is_live(&object, inquiry->inner.call.id))
+        !object_is_live(&object, inquiry->inner.call.id) &&
+        !imports_may_hold(inquiry->trace, &inquiry->inner.call, reference->value))
         conclude_freed(inquiry, reference->name, &object);
 }
 

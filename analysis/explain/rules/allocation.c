@@ -12,12 +12,21 @@ struct holder {
 };
 typedef VECTOR(struct holder) holder_list;
 
-static void add_holder(struct inquiry *inquiry, holder_list *holders, const struct object *object)
+// What an allocation takes from: a device's ordinal, or one of these.
+enum { SUPPLY_HOST = -1, SUPPLY_MANAGED = -2 };
+
+// Where the GPU can fault pages in, managed memory gives way to other memory, and may exceed it.
+static int supply_of(struct trace *trace, const struct call *call, bool managed_is_paged)
 {
-    struct call call;
-    if (!trace_call(inquiry->trace, object->created, &call))
-        return;
-    const struct frame *location = trace_location(inquiry->trace, &call);
+    if (call->api->memory == OBJECT_MANAGED && managed_is_paged)
+        return SUPPLY_MANAGED;
+    return allocation_is_on_host(trace, call) ? SUPPLY_HOST : allocation_device(trace, call);
+}
+
+static void add_holder(struct inquiry *inquiry, holder_list *holders, const struct object *object,
+                       const struct call *call)
+{
+    const struct frame *location = trace_location(inquiry->trace, call);
     EACH (holder, holders) {
         if (holder->location == location) {
             holder->bytes = (int64_t)smaller(sum(holder->bytes, object->size), INT64_MAX);
@@ -25,22 +34,25 @@ static void add_holder(struct inquiry *inquiry, holder_list *holders, const stru
             return;
         }
     }
-    PUSH(holders, (struct holder){(int64_t)smaller(object->size, INT64_MAX), location, call.id, 1});
+    PUSH(holders,
+         (struct holder){(int64_t)smaller(object->size, INT64_MAX), location, call->id, 1});
 }
 
-static void describe_holders(struct inquiry *inquiry, bool pinned)
+static void describe_holders(struct inquiry *inquiry, int supply, bool managed_is_paged)
 {
     holder_list holders = {0};
     uint64_t total = 0;
     size_t count = 0;
     object_list live = memory_live_at(inquiry->trace, &inquiry->inner.call, 0, UINT64_MAX);
     EACH (object, &live) {
+        struct call call;
         if (object->kind == OBJECT_RESERVATION || object->kind == OBJECT_GLOBAL ||
-            pinned != object_kind_is_pinned(object->kind))
+            !trace_call(inquiry->trace, object->created, &call) ||
+            supply_of(inquiry->trace, &call, managed_is_paged) != supply)
             continue;
         total = sum(total, object->size);
         count++;
-        add_holder(inquiry, &holders, object);
+        add_holder(inquiry, &holders, object, &call);
     }
     text_add(&inquiry->diagnosis->message,
              " The process holds %" PRIu64 " bytes in %zu allocation%s.", total, count,
@@ -62,22 +74,36 @@ static void describe_holders(struct inquiry *inquiry, bool pinned)
 
 static bool explain_out_of_memory(struct inquiry *inquiry, const struct subject *subject)
 {
+    struct trace *trace = inquiry->trace;
+    const struct call *call = &inquiry->inner.call;
+    // Only a new allocation is short of memory for its size.
+    if (call->api->memory == OBJECT_RESERVATION || call->api->memory == OBJECT_MAPPING)
+        return false;
     uint64_t size = roles_allocated_size(&subject->roles);
-    const struct device *device = call_device(inquiry->trace, &inquiry->inner.call);
-    bool pinned = object_kind_is_pinned(subject->call.api->memory);
-    if (!pinned && device && size > device->memory) {
+    bool managed_is_paged = device_limit(inquiry, CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS);
+    int supply = supply_of(trace, call->api->kind == KIND_ALLOCATE ? call : &subject->call,
+                           managed_is_paged);
+    const struct device *device = process_device(trace, call->process, supply);
+    if (device && size > device->memory) {
         conclude(inquiry, "larger-than-device",
                  "It asks for %" PRIu64 " bytes, and the whole device has %" PRIu64 ".", size,
                  device->memory);
         return advise(inquiry, "check how the size is computed, or work in parts");
     }
+    struct text *message = &inquiry->diagnosis->message;
     conclude(inquiry, "out-of-memory", "It asks for %" PRIu64 " bytes%s", size,
-             pinned ? " of pinned host memory" : "");
+             supply == SUPPLY_HOST      ? " of pinned host memory"
+             : supply == SUPPLY_MANAGED ? " of managed memory"
+                                        : "");
+    if (device && process_device(trace, call->process, 1))
+        text_add(message, " on device %d", supply);
+    // The tracer asked about the current context's device.
     uint64_t available;
-    if (!pinned && trace_fact(inquiry->trace, inquiry->inner.call.id, FACT_FREE_MEMORY, &available))
-        text_add(&inquiry->diagnosis->message, ", and %" PRIu64 " are free", available);
-    text_add(&inquiry->diagnosis->message, ".");
-    describe_holders(inquiry, pinned);
+    if (supply == context_device(trace, call->context) &&
+        trace_fact(trace, call->id, FACT_FREE_MEMORY, &available))
+        text_add(message, ", and %" PRIu64 " are free", available);
+    text_add(message, ".");
+    describe_holders(inquiry, supply, managed_is_paged);
     return advise(inquiry, "free what is no longer needed, or ask for less");
 }
 
@@ -116,6 +142,11 @@ static bool check_kind_of_memory(struct inquiry *inquiry, const struct subject *
     struct object object;
     bool live = memory_at(inquiry->trace, &inquiry->inner.call, address, &object) &&
                 object_is_live(&object, inquiry->inner.call.id);
+    // Some devices reach pageable memory as they do managed memory.
+    bool may_be_pageable = !live && !needs_pinned && address >= NEAR_NULL &&
+                           device_limit(inquiry, CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS);
+    if (may_be_pageable || imports_may_hold(inquiry->trace, &inquiry->inner.call, address))
+        return false;
     bool suits = live && object_kind_is_host_visible(object.kind) &&
                  needs_pinned == (object.kind != OBJECT_MANAGED);
     uint64_t needed = live ? sum(address - object.value, subject->roles.value[ROLE_SIZE]) : 0;
@@ -149,10 +180,10 @@ bool explain_allocation(struct inquiry *inquiry)
             check_wrapped(inquiry, roles->path[sizes[i]], roles->value[sizes[i]]))
             return true;
     }
-    if (subject->call.api->memory == OBJECT_REGISTERED && check_registration(inquiry, subject))
-        return true;
     if (inquiry->code == CUDA_ERROR_OUT_OF_MEMORY)
         return explain_out_of_memory(inquiry, subject);
+    if (subject->call.api->memory == OBJECT_REGISTERED && check_registration(inquiry, subject))
+        return true;
     if (!roles_allocated_size(roles))
         return conclude(inquiry, "allocation-empty",
                         "It asks for 0 bytes, which this call does not allow.");

@@ -66,10 +66,26 @@ static void list_suspects(struct inquiry *inquiry, const struct suspects *suspec
     advise(inquiry, "run 'cutrace bisect' on a GPU, which finds the guilty launch");
 }
 
+static bool conclude_stopped(struct inquiry *inquiry)
+{
+    inquiry->diagnosis->beyond_replay = "the cause lies outside what a replay does";
+    conclude(inquiry, "gpu-stopped",
+             "%s. This call only reports it, and the process can use CUDA no more.",
+             inquiry->code == CUDA_ERROR_MPS_CLIENT_TERMINATED
+                 ? "The MPS server terminated this client"
+             : inquiry->code == CUDA_ERROR_EXTERNAL_DEVICE
+                 ? "A device outside CUDA, whose signal the GPU waited for, reported an error"
+                 : "The GPU contained an error, such as a bad access to a peer GPU's memory, or "
+                   "one of its hardware");
+    return advise(inquiry, "look in the logs of the system and of what shares the GPU");
+}
+
 bool explain_fault(struct inquiry *inquiry)
 {
     if (!api_result_is_sticky(inquiry->code))
         return false;
+    if (!api_result_is_kernel_fault(inquiry->code))
+        return conclude_stopped(inquiry);
     struct suspects suspects = find_suspects(inquiry);
     if (suspects.count == 1) {
         diagnosis_free(inquiry->diagnosis);

@@ -36,7 +36,8 @@ bool explain_free(struct inquiry *inquiry)
     const char *name = subject->roles.path[ROLE_ADDRESS];
     uint64_t address = subject->roles.value[ROLE_ADDRESS];
     struct object object;
-    if (api->kind != KIND_FREE || !name)
+    if (api->kind != KIND_FREE || !name ||
+        imports_may_hold(inquiry->trace, &inquiry->inner.call, address))
         return false;
     if (api->memory == OBJECT_REGISTERED &&
         !memory_at(inquiry->trace, &inquiry->inner.call, address, &object)) {

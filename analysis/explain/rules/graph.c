@@ -89,7 +89,10 @@ bool explain_capture(struct inquiry *inquiry)
     if (!wrong_state && (inquiry->code < CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED ||
                          inquiry->code > CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD))
         return false;
-    if (inquiry->inner.call.api->effect == EFFECT_BEGIN_CAPTURE && !wrong_state) {
+    const struct subject *inner = &inquiry->inner;
+    bool on_legacy_stream =
+        api_stream(inner->call.api, inner->roles.value[ROLE_STREAM]) <= (uintptr_t)CU_STREAM_LEGACY;
+    if (inner->call.api->effect == EFFECT_BEGIN_CAPTURE && on_legacy_stream && !wrong_state) {
         conclude(inquiry, "capture-legacy-stream", "The legacy default stream cannot be captured.");
         return advise(inquiry, "create a stream, and capture that");
     }

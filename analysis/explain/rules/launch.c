@@ -23,15 +23,16 @@ static bool check_dimensions(struct inquiry *inquiry, const struct launch *launc
         uint64_t value = grid ? launch->grid[axis] : launch->block[axis];
         uint64_t limit = device_limit(inquiry, axis + (grid ? CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X
                                                             : CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X));
-        if (!value) {
+        if (!value && code_fits(inquiry, "launch-empty")) {
             conclude(inquiry, "launch-empty", "%.*s is launched with a %s whose %c dimension is 0.",
                      SHORT_NAME(launch->kernel), grid ? "grid" : "block", "xyz"[axis]);
             return advise(inquiry,
                           "round the division up, and skip the launch when there is no work");
         }
-        if (!limit || value <= limit)
+        const char *kind = grid ? "grid-too-large" : "block-too-large";
+        if (!limit || value <= limit || !code_fits(inquiry, kind))
             continue;
-        conclude(inquiry, grid ? "grid-too-large" : "block-too-large",
+        conclude(inquiry, kind,
                  "%.*s is launched with a %s whose %c dimension is %" PRIu64
                  ", and the device allows %" PRIu64 ".",
                  SHORT_NAME(launch->kernel), grid ? "grid" : "block", "xyz"[axis], value, limit);
@@ -49,7 +50,7 @@ static bool check_threads(struct inquiry *inquiry, const struct launch *launch)
     uint64_t kernel_most = inquiry_fact(inquiry, FACT_MAX_THREADS);
     uint64_t registers = inquiry_fact(inquiry, FACT_REGISTERS);
     uint64_t register_limit = device_limit(inquiry, CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_BLOCK);
-    if (device_most && launch->threads > device_most) {
+    if (device_most && launch->threads > device_most && code_fits(inquiry, "block-too-large")) {
         conclude(inquiry, "block-too-large",
                  "%.*s is launched with %" PRIu64 " threads a block (%" PRIu64 " x %" PRIu64
                  " x %" PRIu64 "), and the device allows %" PRIu64 ".",
@@ -57,7 +58,7 @@ static bool check_threads(struct inquiry *inquiry, const struct launch *launch)
                  launch->block[2], device_most);
         return advise(inquiry, "use smaller blocks, and more of them");
     }
-    if (!kernel_most || launch->threads <= kernel_most)
+    if (!kernel_most || launch->threads <= kernel_most || !code_fits(inquiry, "launch-bounds"))
         return false;
     if (launch->threads == launch->block[0])
         propose_role(inquiry, ROLE_BLOCK_X, kernel_most);
@@ -99,7 +100,7 @@ static bool check_shared_memory(struct inquiry *inquiry, const struct launch *la
 {
     uint64_t allowed;
     if (!trace_fact(inquiry->trace, inquiry->inner.call.id, FACT_MAX_DYNAMIC_SHARED, &allowed) ||
-        launch->shared <= allowed)
+        launch->shared <= allowed || !code_fits(inquiry, "shared-memory-limit"))
         return false;
     uint64_t fixed = inquiry_fact(inquiry, FACT_STATIC_SHARED);
     uint64_t device_most =
@@ -155,6 +156,8 @@ static bool check_cluster(struct inquiry *inquiry, const struct launch *launch)
     static const char *const axes[] = {"x", "y", "z"};
     static const char *const facts[] = {FACT_CLUSTER_X, FACT_CLUSTER_Y, FACT_CLUSTER_Z};
     const cJSON *asked = find_attribute(&inquiry->inner, "clusterDim");
+    if (!code_fits(inquiry, "cluster-mismatch"))
+        return false;
     uint64_t size = 1;
     for (int i = 0; i < 3; i++) {
         uint64_t required = inquiry_fact(inquiry, facts[i]);

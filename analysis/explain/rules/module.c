@@ -84,7 +84,8 @@ static bool check_result(struct inquiry *inquiry)
 
 bool explain_module(struct inquiry *inquiry)
 {
-    if (inquiry->inner.call.api->effect == EFFECT_SET_KERNEL_ATTRIBUTE)
+    if (inquiry->inner.call.api->effect == EFFECT_SET_KERNEL_ATTRIBUTE &&
+        code_fits(inquiry, "function-attribute"))
         return check_attribute(inquiry);
     if (check_result(inquiry)) {
         value_each_reference(inquiry->inner.call.api, inquiry->inner.arguments, relate_module,

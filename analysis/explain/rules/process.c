@@ -3,7 +3,7 @@
 
 #include "analysis/explain/inquiry.h"
 
-static bool check_fork(struct inquiry *inquiry)
+bool explain_fork(struct inquiry *inquiry)
 {
     uint64_t parent;
     if (!trace_fact(inquiry->trace, inquiry->outer.call.id, FACT_FORKED_FROM, &parent))
@@ -43,7 +43,7 @@ static bool find_release(struct inquiry *inquiry, const struct call *export, str
            release->start < inquiry->outer.call.start;
 }
 
-static bool check_exported_handle(struct inquiry *inquiry)
+bool explain_process(struct inquiry *inquiry)
 {
     const char *handle = value_text_at(inquiry->inner.arguments, "handle");
     struct call export;
@@ -63,13 +63,4 @@ static bool check_exported_handle(struct inquiry *inquiry)
              export.process);
     relate(inquiry, release.id, "freed");
     return advise(inquiry, "keep the memory until every importer has closed it");
-}
-
-bool explain_process(struct inquiry *inquiry)
-{
-    const struct api *api = inquiry->inner.call.api;
-    if (api->flags & API_NEVER)
-        inquiry->diagnosis->beyond_replay =
-            "the call needs files, processes or objects that a replay does not have";
-    return check_fork(inquiry) || check_exported_handle(inquiry);
 }

@@ -3,6 +3,8 @@
 
 #include "analysis/explain/inquiry.h"
 
+#define VOLUME "%" PRIu64 " x %" PRIu64 " x %" PRIu64
+
 static bool check_extent(struct inquiry *inquiry, const char *name, uint64_t value,
                          CUdevice_attribute attribute)
 {
@@ -13,12 +15,39 @@ static bool check_extent(struct inquiry *inquiry, const char *name, uint64_t val
                     limit);
 }
 
-static bool check_channels(struct inquiry *inquiry, uint64_t channels)
+// Compressed and video formats may have three.
+static bool check_channels(struct inquiry *inquiry, const char *format, uint64_t channels)
 {
-    return channels != 1 && channels != 2 && channels != 4 &&
+    return format_size(format, 1) && channels != 1 && channels != 2 && channels != 4 &&
            conclude(inquiry, "texture-format",
                     "The format has %" PRIu64 " channels, and must have 1, 2 or 4.", channels) &&
            advise(inquiry, "pad three channels to four");
+}
+
+// A 3D array may keep to either of two sets of limits.
+static bool check_volume(struct inquiry *inquiry, const uint64_t extent[3])
+{
+    uint64_t usual[3];
+    uint64_t alternate[3];
+    bool fits_usual = true;
+    bool fits_alternate = true;
+    for (int i = 0; i < 3; i++) {
+        usual[i] = device_limit(inquiry, CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE3D_WIDTH + i);
+        alternate[i] =
+            device_limit(inquiry, CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE3D_WIDTH_ALTERNATE + i);
+        fits_usual &= !usual[i] || extent[i] <= usual[i];
+        fits_alternate &= extent[i] <= alternate[i];
+    }
+    if (fits_usual || fits_alternate)
+        return false;
+    struct text *message = &inquiry->diagnosis->message;
+    conclude(inquiry, "texture-too-large",
+             "The array has " VOLUME " elements, and the device allows " VOLUME, extent[0],
+             extent[1], extent[2], usual[0], usual[1], usual[2]);
+    if (alternate[0])
+        text_add(message, ", or " VOLUME, alternate[0], alternate[1], alternate[2]);
+    text_add(message, ".");
+    return true;
 }
 
 static bool check_new_array(struct inquiry *inquiry, const cJSON *shape)
@@ -26,19 +55,15 @@ static bool check_new_array(struct inquiry *inquiry, const cJSON *shape)
     uint64_t width = value_number_at(shape, "Width");
     uint64_t height = value_number_at(shape, "Height");
     uint64_t depth = value_number_at(shape, "Depth");
-    if (check_channels(inquiry, value_number_at(shape, "NumChannels")))
+    if (check_channels(inquiry, value_text_at(shape, "Format"),
+                       value_number_at(shape, "NumChannels")))
         return true;
     if (!width)
         return conclude(inquiry, "allocation-empty", "The array's width is 0.");
     if (value_number_at(shape, "Flags") & (CUDA_ARRAY3D_LAYERED | CUDA_ARRAY3D_CUBEMAP))
         return false;
     if (depth)
-        return check_extent(inquiry, "The width", width,
-                            CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE3D_WIDTH) ||
-               check_extent(inquiry, "The height", height,
-                            CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE3D_HEIGHT) ||
-               check_extent(inquiry, "The depth", depth,
-                            CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE3D_DEPTH);
+        return check_volume(inquiry, (uint64_t[]){width, height, depth});
     return check_extent(inquiry, "The width", width,
                         height ? CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE2D_WIDTH
                                : CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE1D_WIDTH) ||
@@ -76,8 +101,11 @@ static bool check_texture_memory(struct inquiry *inquiry, const cJSON *memory)
     uint64_t element = format_size(value_text_at(memory, "format"), channels);
     uint64_t alignment = device_limit(inquiry, CU_DEVICE_ATTRIBUTE_TEXTURE_ALIGNMENT);
     struct object object;
-    if (check_device_address(inquiry, "devPtr", address, &object) ||
-        check_channels(inquiry, channels))
+    if (check_channels(inquiry, value_text_at(memory, "format"), channels))
+        return true;
+    if (imports_may_hold(inquiry->trace, &inquiry->inner.call, address))
+        return false;
+    if (check_device_address(inquiry, "devPtr", address, &object))
         return true;
     bool pitched = value_at(memory, "pitchInBytes") != NULL;
     uint64_t size = pitched ? product(value_number_at(memory, "pitchInBytes"),

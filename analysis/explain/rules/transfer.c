@@ -196,7 +196,8 @@ static bool check_swapped(struct inquiry *inquiry, const struct transfer *transf
     struct object object;
     if (host->space != SPACE_HOST || device->space != SPACE_DEVICE || !device->base ||
         !is_device_memory(inquiry, host->base) ||
-        memory_at(inquiry->trace, &inquiry->inner.call, device->base, &object))
+        memory_at(inquiry->trace, &inquiry->inner.call, device->base, &object) ||
+        imports_may_hold(inquiry->trace, &inquiry->inner.call, device->base))
         return false;
     conclude(inquiry, "copy-arguments-swapped",
              "The copy is %s, but %s is device memory and %s is host memory: they look swapped.",
@@ -214,7 +215,8 @@ static bool check_linear(struct inquiry *inquiry, const struct transfer *transfe
     struct object object;
     bool known = memory_at(inquiry->trace, &inquiry->inner.call, side->base, &object);
     bool may_be_pageable = side->space != SPACE_DEVICE && side->base >= 4 * KIB;
-    if (may_be_pageable && !known)
+    if ((may_be_pageable && !known) ||
+        imports_may_hold(inquiry->trace, &inquiry->inner.call, side->base))
         return false;
     bool found = check_device_address(inquiry, side->path, side->base, &object) ||
                  check_bounds(inquiry, transfer, side, &object);

@@ -7,6 +7,8 @@ static bool check_granularity(struct inquiry *inquiry)
 {
     static const char *const names[] = {"size", "ptr", "offset", "addr"};
     uint64_t granularity = inquiry_fact(inquiry, FACT_GRANULARITY);
+    if (!code_fits(inquiry, "vmm-granularity"))
+        return false;
     for (size_t i = 0; granularity && i < LENGTH(names); i++) {
         uint64_t value = value_number_at(inquiry->inner.arguments, names[i]);
         if (value % granularity == 0)
@@ -131,7 +133,8 @@ bool explain_virtual_memory(struct inquiry *inquiry)
 
     object_list ranges =
         memory_live_at(inquiry->trace, &inquiry->inner.call, start, larger(size, 1));
-    bool found = check_against_ranges(inquiry, &ranges, start, size);
+    bool found = inquiry->code != CUDA_ERROR_NOT_SUPPORTED &&
+                 check_against_ranges(inquiry, &ranges, start, size);
     free(ranges.items);
     return found || (inner_is(inquiry, "cuMemMap") && check_physical_size(inquiry, size));
 }
