@@ -38,7 +38,8 @@ static bool is_left_out(struct c_writer *writer)
     const struct call *call = &step->call;
     if (!call->code)
         return call->api->class == CLASS_QUERY && !c_call_makes_object(writer);
-    bool only_asks = call->api->class == CLASS_QUERY || call->api->kind == KIND_POLL;
+    bool only_asks = call->api->class == CLASS_QUERY || call->api->kind == KIND_POLL ||
+                     call->api->flags & API_PROBE;
     return only_asks && !api_result_is_sticky(call->code) &&
            (call->code == CUDA_ERROR_NOT_READY || call->api->flags & API_PROBE ||
             !step->outer.code);
