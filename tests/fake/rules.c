@@ -35,12 +35,14 @@ static void create(CUresult result, CUmemLocationType type, int device, size_t s
          &(CUmemAllocationProp){.location = {type, device}}, 0);
 }
 
-// Two references, that many releases, and a call on the handle that fails.
+// A probe, two references, that many releases, and a call on the handle that fails.
 static void retained(long releases)
 {
     create(CUDA_SUCCESS, CU_MEM_LOCATION_TYPE_DEVICE, 0, 2 * MIB);
     CALL(CUDA_SUCCESS, cuMemAddressReserve, &(CUdeviceptr){FAR}, 4 * MIB, 0, 0, 0);
     CALL(CUDA_SUCCESS, cuMemMap, FAR, 2 * MIB, 0, 0x500, 0);
+    CALL(CUDA_ERROR_INVALID_VALUE, cuMemRetainAllocationHandle, &(CUmemGenericAllocationHandle){0},
+         (void *)OWN);
     CALL(CUDA_SUCCESS, cuMemRetainAllocationHandle, &(CUmemGenericAllocationHandle){0x500},
          (void *)FAR);
     while (releases--)

@@ -75,7 +75,8 @@ def test_retained_handle_needs_another_release(folder):
     found = explained(folder, "retained", 2)
     assert found["kind"] == "handle-destroyed", found
     assert found["related"][0]["id"] == folder.sql("SELECT max(id) FROM calls WHERE api = 'cuMemRelease'")[0][0]
-    assert "cuMemRetainAllocationHandle(" in folder.cutrace("export", "-f", "c").stdout
+    program = folder.cutrace("export", "-f", "c").stdout
+    assert len(re.findall(r"^ +\w+\(cuMemRetainAllocationHandle\(", program, re.MULTILINE)) == 1, program
 
 
 @for_each(["ipc", "pool", "graphics", "external"])
