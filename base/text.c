@@ -179,9 +179,10 @@ static const char *without_file_prefix(const char *symbol)
     static const char prefix[] = "__nv_static_";
     if (strncmp(symbol, prefix, strlen(prefix)) != 0)
         return symbol;
-    char *file;
-    size_t length = strtoul(symbol + strlen(prefix), &file, 10);
-    bool fits = *file++ == '_' && length < strlen(file) && file[length] == '_';
+    char *end;
+    size_t length = strtoul(symbol + strlen(prefix), &end, 10);
+    const char *file = end + 1;
+    bool fits = *end == '_' && length < strlen(file) && file[length] == '_';
     return fits && file[length + 1] ? file + length + 1 : symbol;
 }
 
