@@ -269,7 +269,8 @@ class Folder:
     def assert_replays_exactly(self):
         assert self.json("explain")["failure"] is None, self.cutrace("explain").stdout
         replay = self.json("replay")
-        assert replay["matched"] and not replay["unsupported"] and replay["failure"] is None, replay
+        assert replay["verdict"] == "exact" and not replay["unsupported"] and replay["failure"] is None, replay
+        assert not replay["differing_queries"], replay
         readbacks = replay["readbacks"]
         assert readbacks["equal"] > 0 and readbacks["different"] == readbacks["unchecked"] == 0, replay
         assert replay["calls"] in [process["calls"] for process in self.json("info")["processes"]], replay
