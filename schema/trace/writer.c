@@ -15,6 +15,10 @@ enum {
     CALL_COLUMNS = 14,
     SMALLEST_COMPRESSED = 4096,
     SAMPLE = 4096,
+    SMALLEST_SAMPLED = 4 * SAMPLE,
+    FEWEST_CACHED_PAGES = 32,
+    MOST_CACHED_PAGES = 2048,
+    CHUNKS_PER_CACHED_PAGE = 256,
 };
 
 struct api_use {
@@ -31,6 +35,7 @@ struct writer {
     struct call batch[BATCH];
     size_t batched;
     int64_t next_call;
+    uint64_t small_chunks;
     struct text insert_one, insert_batch;
     ZSTD_CCtx *compressor;
     char compressed[CHUNK_SIZE];
@@ -43,6 +48,16 @@ static void build_insert(struct text *sql, size_t rows)
         text_add(sql, "%s(?,?,?,?,?,?,?,?,?,?,?,?,?,?)", row ? "," : "");
 }
 
+// With a small cache, pages are still in the processor's when they are written out. But each chunk
+// goes to a random page of two indexes, so with many small ones those must fit too.
+static void size_cache(struct writer *writer)
+{
+    uint64_t pages = FEWEST_CACHED_PAGES + writer->small_chunks / CHUNKS_PER_CACHED_PAGE;
+    char *sql = format_string("PRAGMA cache_size = %" PRIu64, smaller(pages, MOST_CACHED_PAGES));
+    database_script(&writer->database, sql);
+    free(sql);
+}
+
 struct writer *writer_create(const char *path)
 {
     struct writer *writer = allocate(sizeof *writer);
@@ -53,8 +68,7 @@ struct writer *writer_create(const char *path)
     live_writer_create(&writer->live, path);
     database_connect(&writer->database, writer->live.store);
     database_create_tables(&writer->database, PAGE_BYTES, sizeof(struct stamp));
-    // Pages are then still in the processor's cache when they are written out.
-    database_script(&writer->database, "PRAGMA cache_size = -1024");
+    size_cache(writer);
     return writer;
 }
 
@@ -445,7 +459,10 @@ int64_t writer_add_chunk(struct writer *writer, struct digest hash, const void *
         return id;
     // Weights and packed fatbins do not compress, and a sample tells so at a fraction of the cost.
     bool promising = size >= SMALLEST_COMPRESSED &&
-                     compress(writer, (const char *)bytes + (size - SAMPLE) / 2, SAMPLE);
+                     (size < SMALLEST_SAMPLED ||
+                      compress(writer, (const char *)bytes + (size - SAMPLE) / 2, SAMPLE));
+    if (size < PAGE_BYTES && ++writer->small_chunks % CHUNKS_PER_CACHED_PAGE == 0)
+        size_cache(writer);
     size_t compressed = promising ? compress(writer, bytes, size) : 0;
     struct sql_value data =
         compressed ? sql_blob(writer->compressed, compressed) : sql_blob(bytes, size);
@@ -462,10 +479,10 @@ void writer_add_payload(struct writer *writer, const struct payload *payload, co
     database_run(database, "INSERT INTO payloads VALUES (NULL, ?, ?, ?, ?, ?)",
                  SQL_VALUES(sql_integer(payload->call), sql_text(payload_role_name(payload->role)),
                             sql_integer(payload->address), sql_integer(payload->size), digest));
-    if (!count ||
+    if (count > 1 &&
         database_run(database, "SELECT 1 FROM blobs WHERE digest = ?", SQL_VALUES(digest)))
         return;
     for (size_t part = 0; part < count && chunks[part]; part++)
-        database_run(database, "INSERT INTO blobs VALUES (?, ?, ?)",
+        database_run(database, "INSERT OR IGNORE INTO blobs VALUES (?, ?, ?)",
                      SQL_VALUES(digest, sql_integer(part), sql_integer(chunks[part])));
 }

@@ -12,6 +12,9 @@ enum { WORD = 8, BATCH = BATCH_PAGES * PAGE };
 // Changes that are this near form one run. For data, the gap doubles with each so many runs.
 enum { GAP = 64, RUNS_PER_DOUBLING = 256, MOST_RESULTS = 1024 };
 
+// So much is passed over at once if it is unchanged. It is too wide a gap for a run of results.
+enum { STRIDE = 2 * GAP };
+
 // The offsets in a page between which changes were taken in, and are yet to be sent as a result.
 struct owed {
     uint16_t start, end;
@@ -187,14 +190,19 @@ static void take_page(struct changes *changes, struct extent page, enum treatmen
     if (!(is_result && owed->end) && !differs(changes, page.start, page.end))
         return;
     for (struct extent word = {.end = page.start}; word.end < page.end;) {
+        uint16_t offset = word.end % PAGE;
+        bool is_owed = is_result && offset < owed->end;
+        if (offset % STRIDE == 0 && !is_owed && word.end + STRIDE <= page.end &&
+            !differs(changes, word.end, word.end + STRIDE)) {
+            word.end += STRIDE;
+            continue;
+        }
         word = word_at(word.end, page.end);
-        uint16_t offset = word.start % PAGE;
         if (is_excluded(changes, word, treatment)) {
             changes_flush(changes);
             if (treatment == AS_WRITTEN_BY_NODES)
                 continue;
-        } else if (!differs(changes, word.start, word.end) &&
-                   !(is_result && offset >= owed->start && offset < owed->end)) {
+        } else if (!differs(changes, word.start, word.end) && !(is_owed && offset >= owed->start)) {
             continue;
         } else if (makes_runs) {
             extend_run(changes, word);
