@@ -20,6 +20,7 @@ struct reducer {
     struct slicer *slicer;
     id_list pinned;     // the failure and the calls that its explanation blames
     stored_list stored; // the pointers behind a guilty launch's parameters
+    char *target;       // of the output, which may be a link
     char *draft;        // where a candidate is written before it replaces the output
     bool is_misaligned; // which a wild access may be too, but not in place of this
     bool has_output;
@@ -127,7 +128,7 @@ static bool keep(struct reducer *reducer, const id_list *calls, bool checked)
         return false;
     }
     if ((!reducer->has_output && !trace_keep_old(reduction->output)) ||
-        rename(reducer->draft, reduction->output) != 0)
+        rename(reducer->draft, reducer->target) != 0)
         die(STATUS_BAD_INPUT, "cannot write %s: %s. Choose another file with -o", reduction->output,
             strerror(errno));
     reducer->has_output = true;
@@ -247,7 +248,8 @@ void reduce_run(struct search *search, const struct bisection *bisection,
     struct reducer reducer = {.search = search,
                               .bisection = bisection,
                               .reduction = reduction,
-                              .draft = format_string("%s.%d.draft", reduction->output, getpid())};
+                              .target = trace_target(reduction->output)};
+    reducer.draft = format_string("%s.%d.draft", reducer.target, getpid());
     reducer.slicer = slicer_create(search->trace, search->process, pin_calls(&reducer));
     int64_t guilty = bisection->diagnosis.call.id;
     if (api_result_is_sticky(search->code) && !bisection->rival) {
@@ -275,4 +277,5 @@ void reduce_run(struct search *search, const struct bisection *bisection,
     free(reducer.pinned.items);
     free(reducer.stored.items);
     free(reducer.draft);
+    free(reducer.target);
 }

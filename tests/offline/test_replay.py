@@ -71,6 +71,13 @@ def test_bisect_finds_the_kernel_in_a_graph(folder):
     assert folder.json("bisect")["message"].startswith("age_entries, a kernel in this graph")
 
 
+def test_reduce_follows_a_link(folder):
+    start(folder, "bad-index-in-one-launch", fault="700 gather_row follows accumulate")
+    (folder / "link.db").symlink_to("small.db")
+    calls = folder.json("reduce", "-o", "link.db")["calls_after"]
+    assert (folder / "link.db").is_symlink() and folder.json("info", "small.db")["calls"] == calls
+
+
 def test_reduce_keeps_the_launch_that_the_fault_needs(folder):
     start(folder, "bad-index-in-one-launch", fault="700 gather_row follows accumulate")
     assert folder.json("reduce", "-o", "small.db")["calls_after"] <= 25

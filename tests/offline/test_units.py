@@ -29,7 +29,15 @@ def test_every_rule_has_a_line_in_the_docs(folder):
         path.read_text() for path in [*ROOT.glob("analysis/explain/**/*.c"), *ROOT.glob("replay/search/**/*.c")]
     )
     in_source = set(re.findall(r'"([a-z]+(?:-[a-z]+)+)"', source)) | {"unknown"}
-    in_source -= {"cutrace-output", "cutrace-peek", "cutrace-races", "per-thread", "read-only", "start-up"}
+    in_source -= {
+        "cutrace-output",
+        "cutrace-peek",
+        "cutrace-races",
+        "per-thread",
+        "read-only",
+        "results-only",
+        "start-up",
+    }
     rules = re.findall(r"^\| `([a-z-]+)`", (ROOT / "docs/rules.md").read_text(), re.MULTILINE)
     findings = re.findall(r"`([a-z]+(?:-[a-z]+)+)`", (ROOT / "docs/checks.md").read_text())
     assert in_source == {*rules, *findings}

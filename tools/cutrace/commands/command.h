@@ -24,7 +24,7 @@ enum option_type {
     OPTION_TEXT,    // const char *
     OPTION_LIST,    // string_list; may be repeated
     OPTION_NUMBER,  // int64_t, above 0
-    OPTION_SIZE,    // int64_t bytes, with an optional K, M or G
+    OPTION_SIZE,    // int64_t bytes, as in 500M or 1.5 GiB
     OPTION_SECONDS, // int64_t nanoseconds
     OPTION_RANGE,   // int64_t[2], from N, N-M, N- or -M; 0 where open
 };
