@@ -1,7 +1,6 @@
 #include "tracer/collector/signals.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <poll.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -30,10 +29,9 @@ int signals_witness_main(void)
 // It has another name, so that `pkill -f cutrace` is not taken for a signal to the group.
 static _Noreturn void become_witness(int socket)
 {
-    int nothing = open("/dev/null", O_WRONLY);
     dup2(socket, STDIN_FILENO);
-    dup2(nothing, STDOUT_FILENO);
-    dup2(nothing, STDERR_FILENO);
+    close(STDOUT_FILENO);
+    close(STDERR_FILENO);
     execl("/proc/self/exe", "signal", "witness", NULL);
     _Exit(1);
 }

@@ -82,8 +82,9 @@ bool channel_open(const char *collector)
     struct channel *shared = MAP_FAILED;
     int link = descriptor_set_aside(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
     int file = descriptor_set_aside(memfd_create(CHANNEL_NAME, MFD_CLOEXEC));
-    if (!(connect_to(link, collector, SOCKET_ABSTRACT) ||
-          connect_to(link, collector, SOCKET_FILE)) ||
+    bool is_connected = link >= 0 && (connect_to(link, collector, SOCKET_ABSTRACT) ||
+                                      connect_to(link, collector, SOCKET_FILE));
+    if (!is_connected || file < 0 ||
         getsockopt(link, SOL_SOCKET, SO_PEERCRED, &peer, &peer_size) != 0 ||
         peer.uid != geteuid() || !ring_grow_file(file, 0))
         goto failed;
