@@ -111,8 +111,9 @@ def test_report_is_not_of_a_trace_that_took_the_name(folder):
     assert "took its name" in errors and "error:" not in errors, errors
 
 
-def test_closed_streams_stay_closed_and_apart_from_the_trace(folder):
-    script = '"$0" calls; [ ! -e /proc/$$/fd/1 ] && [ ! -e /proc/$$/fd/2 ]'
+@for_each(["2>&-", "<&- >&- 2>&-"])
+def test_closed_streams_stay_closed_and_apart_from_the_trace(folder, closing):
+    script = '"$0" calls; "$0" load-file; [ ! -e /proc/$$/fd/2 ]'
     folder.environment["NVTX_INJECTION64_PATH"] = "warned-of.so"
-    folder.run("sh", "-c", 'exec "$0" record sh -c "$1" "$2" <&- >&- 2>&-', folder.executable, script, fake(folder))
-    assert folder.json("info")["calls"] == 4 and b"cutrace: " not in (folder / "trace.db").read_bytes()
+    folder.run("sh", "-c", f'exec "$0" record sh -c "$1" "$2" {closing}', folder.executable, script, fake(folder))
+    assert folder.json("info")["calls"] == 6 and b"cutrace: " not in (folder / "trace.db").read_bytes()
