@@ -3,6 +3,7 @@ shared_base_sources = files(
   'driver.c',
 )
 base_sources = files(
+  'companion.c',
   'elements.c',
   'fatal.c',
   'map.c',

@@ -202,6 +202,14 @@ static bool add_data_left_out(struct judgement *judgement, const struct readback
     return others || (lacks_data && !trace_number(judgement->trace, "no data"));
 }
 
+// Its calls failed for the fork, so whatever they do in a replay says nothing.
+static bool is_forked(struct trace *trace, int64_t process)
+{
+    struct call first;
+    return trace_find(trace, (struct call_filter){.process = process}, &first) &&
+           trace_fact(trace, first.id, FACT_FORKED_FROM, &(uint64_t){0});
+}
+
 static bool differs(const struct judgement *judgement, const struct readbacks *readbacks)
 {
     const struct outcome *outcome = judgement->outcome;
@@ -226,6 +234,12 @@ struct replay_verdict replay_judge(struct trace *trace, const struct job *job,
     if (!is_asked_for(job, judgement.expected.call.id))
         verdict->later_failure = judgement.expected.call.id;
 
+    bool forked = is_forked(trace, job->process);
+    if (forked) {
+        ADD_GAP(&judgement,
+                "the effect of the fork that made this process, as a replay does not fork");
+        verdict->reproduced = false;
+    }
     add_calls_left_out(&judgement);
     add_edits_left_out(&judgement, edited);
     bool lacks_calls = verdict->gaps.count;
@@ -235,7 +249,7 @@ struct replay_verdict replay_judge(struct trace *trace, const struct job *job,
     verdict->may_hide_failure =
         lacks_calls || (judgement.fault.report.id && outcome->progress.lacking_upload);
 
-    if (differs(&judgement, &readbacks))
+    if (!forked && differs(&judgement, &readbacks))
         verdict->match = MATCH_DIFFERS;
     else if (verdict->reproduced && !judgement.lacks_needed_call)
         verdict->match = MATCH_REPRODUCED;

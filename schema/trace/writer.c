@@ -88,8 +88,9 @@ int writer_share_claim(const struct writer *writer)
     return fcntl(writer->live.files.trace, F_DUPFD_CLOEXEC, 0);
 }
 
-void writer_start_watchdog(struct writer *writer)
+void writer_start_watchdog(struct writer *writer, const char *scratch_path)
 {
+    writer->live.files.scratch_path = scratch_path;
     writer->live.watchdog = watchdog_start(&writer->live.files);
 }
 

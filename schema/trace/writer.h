@@ -14,9 +14,9 @@ const char *writer_error(const struct writer *writer);
 // no file, as when another recording has the name.
 int writer_share_claim(const struct writer *writer);
 
-// Starts a process that makes one ordinary file of the last commit, should this one be killed.
-// It keeps all that is open now open.
-void writer_start_watchdog(struct writer *writer);
+// Starts a process that makes one ordinary file of the last commit, and removes `scratch_path`,
+// should this one be killed. It keeps all that is open now open.
+void writer_start_watchdog(struct writer *writer, const char *scratch_path);
 
 // Makes the side file keep to a small part of that many bytes, and returns the size of that part.
 uint64_t writer_limit_side_file(struct writer *writer, uint64_t max_size);

@@ -196,9 +196,10 @@ def test_killed_collector_leaves_the_program_running(folder):
 
 def test_killed_group_leaves_a_trace_that_moves_whole(folder):
     with start_hung(folder, 1000) as recorder:
+        socket = max(Path("/tmp").glob(f"cutrace-{recorder.pid}-*"), key=os.path.getmtime)
         os.killpg(recorder.pid, signal.SIGKILL)
         recorder.communicate()  # until the watchdog has ended
-    assert [path.name for path in folder.path.iterdir()] == ["trace.db"]
+    assert [path.name for path in folder.path.iterdir()] == ["trace.db"] and not socket.exists()
     folder.cutrace("record", fake(folder), "calls")
     old = folder.json("info", "trace.db.old")
     assert not old["complete"] and old["calls"] >= 1001 and folder.json("info")["calls"] == 4

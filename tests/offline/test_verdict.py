@@ -4,6 +4,7 @@ import json
 import re
 
 from harness import for_each
+from offline.test_record import fake
 from stand_in import logged, run_export, use_stand_in
 
 STATUS = {"reproduced": 0, "exact": 0, "results-only": 0, "partial": 3, "differs": 1}
@@ -325,3 +326,9 @@ def test_pinned_memory_is_open_to_every_device_in_use(folder):
     assert opened_to() == ["0", "1"]
     run_export(folder, "--keep-addresses")
     assert opened_to() == ["0", "1"]
+
+
+def test_forked_process_is_beyond_a_replay(folder):
+    folder.cutrace("record", fake(folder), "fail-in-child", status=1)
+    use_stand_in(folder)
+    assert "does not fork" in expect(folder, "partial")[1]

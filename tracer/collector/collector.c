@@ -90,7 +90,6 @@ static struct writer *create_trace(struct destination *destination,
         die(STATUS_RECORD_FAILED, "cannot write %s: %s. Choose another file with -o",
             options->output, writer_error(writer));
     }
-    writer_start_watchdog(writer);
     return writer;
 }
 
@@ -287,6 +286,8 @@ void collector_record(const struct record_options *options)
     signals_take_over(&collector.program.signals);
     struct writer *writer = create_trace(&collector.destination, options, program);
     recording_begin(&collector.recording, writer, options->max_size);
+    listener_choose_name(&collector.listener);
+    writer_start_watchdog(writer, collector.listener.file.sun_path);
     // Only now, or the trace's watchdog would hold it open once the collector has closed it.
     listener_open(&collector.listener);
     const char *const environment[] = {

@@ -25,12 +25,17 @@ static int listen_on(const char *name, enum socket_kind kind)
     return listener;
 }
 
-void listener_open(struct listener *listener)
+void listener_choose_name(struct listener *listener)
 {
     uint64_t random = 0;
     if (getrandom(&random, sizeof random, 0) < 0)
         random = clock_now();
     snprintf(listener->name, sizeof listener->name, "cutrace-%d-%" PRIx64, getpid(), random);
+    socket_address(&listener->file, listener->name, SOCKET_FILE);
+}
+
+void listener_open(struct listener *listener)
+{
     for (int kind = 0; kind < SOCKET_KINDS; kind++)
         listener->sockets[kind] = listen_on(listener->name, kind);
     if (listener->sockets[SOCKET_ABSTRACT] < 0 && listener->sockets[SOCKET_FILE] < 0)
@@ -49,10 +54,8 @@ int listener_accept(const struct listener *listener)
 
 void listener_close(struct listener *listener)
 {
-    struct sockaddr_un address;
-    socket_address(&address, listener->name, SOCKET_FILE);
     if (listener->sockets[SOCKET_FILE] >= 0)
-        unlink(address.sun_path);
+        unlink(listener->file.sun_path);
     for (int kind = 0; kind < SOCKET_KINDS; kind++) {
         if (listener->sockets[kind] >= 0)
             close(listener->sockets[kind]);

@@ -5,9 +5,12 @@
 #include "tracer/protocol.h"
 
 struct listener {
-    char name[64];             // for ENV_COLLECTOR
+    char name[64]; // for ENV_COLLECTOR
+    struct sockaddr_un file;
     int sockets[SOCKET_KINDS]; // or -1
 };
+
+void listener_choose_name(struct listener *listener);
 
 // Ends the command if neither can be opened.
 void listener_open(struct listener *listener);

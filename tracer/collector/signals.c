@@ -4,9 +4,9 @@
 #include <poll.h>
 #include <string.h>
 #include <sys/socket.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/companion.h"
 #include "base/fatal.h"
 
 // A scheduler signals the processes of a job one by one, within this many milliseconds.
@@ -27,34 +27,14 @@ int signals_witness_main(void)
 }
 
 // It has another name, so that `pkill -f cutrace` is not taken for a signal to the group.
-static _Noreturn void become_witness(int socket)
+static _Noreturn void become_witness(int socket, const void *unused)
 {
+    (void)unused;
     dup2(socket, STDIN_FILENO);
     close(STDOUT_FILENO);
     close(STDERR_FILENO);
     execl("/proc/self/exe", "signal", "witness", NULL);
     _Exit(1);
-}
-
-static int start_witness(void)
-{
-    int ends[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
-        return -1;
-    pid_t child = fork();
-    if (child == 0) {
-        sigset_t all;
-        sigfillset(&all);
-        sigprocmask(SIG_SETMASK, &all, NULL);
-        // As a grandchild, it leaves the program as the command's only child.
-        if (fork() == 0)
-            become_witness(ends[0]);
-        _Exit(0);
-    }
-    if (child > 0)
-        waitpid(child, NULL, 0);
-    close(ends[0]);
-    return ends[1];
 }
 
 static sigset_t ask_witness(struct signals *signals)
@@ -88,7 +68,7 @@ void signals_take_over(struct signals *signals)
     }
     sigprocmask(SIG_BLOCK, &taken, &signals->inherited_mask);
     signal(SIGCHLD, SIG_DFL);
-    signals->witness = start_witness();
+    signals->witness = companion_start(become_witness, NULL, false);
     signals->file = signalfd(-1, &taken, SFD_CLOEXEC | SFD_NONBLOCK);
     if (signals->file < 0)
         die(STATUS_RECORD_FAILED, "cannot watch for signals: %s", strerror(errno));

@@ -1,12 +1,11 @@
 #include "schema/trace/storage/seal.h"
 
 #include <errno.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <sys/socket.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/companion.h"
 #include "base/fatal.h"
 #include "schema/trace/storage/file.h"
 #include "schema/trace/storage/undo.h"
@@ -55,35 +54,20 @@ bool seal(const struct live_files *files)
 }
 
 // A byte dismisses it. If the socket closes without one, the recorder has died.
-static _Noreturn void watch(const struct live_files *files, int socket)
+static _Noreturn void watch(int socket, const void *data)
 {
+    const struct live_files *files = data;
     char byte;
-    if (read(socket, &byte, 1) == 0)
+    if (read(socket, &byte, 1) == 0) {
         seal(files);
+        unlink(files->scratch_path);
+    }
     _Exit(0);
 }
 
 int watchdog_start(const struct live_files *files)
 {
-    int ends[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
-        return -1;
-    pid_t child = fork();
-    if (child == 0) {
-        sigset_t all;
-        sigfillset(&all);
-        sigprocmask(SIG_SETMASK, &all, NULL);
-        close(ends[1]);
-        setsid();
-        // As a grandchild, it is spared by what kills the recorder with its children.
-        if (fork() == 0)
-            watch(files, ends[0]);
-        _Exit(0);
-    }
-    if (child > 0)
-        waitpid(child, NULL, 0);
-    close(ends[0]);
-    return ends[1];
+    return companion_start(watch, files, true);
 }
 
 void watchdog_dismiss(int socket)

@@ -7,6 +7,7 @@ struct live_files {
     int trace;
     int log;
     char *log_path;
+    const char *scratch_path; // a file of the recorder's, for the watchdog to remove
 };
 
 // It goes by the files alone, so another process can do it. Returns false with errno set.
