@@ -83,6 +83,11 @@ static void take_file_error(struct writer *writer)
         writer->database.error = duplicate(writer->live.store->error);
 }
 
+bool writer_lost_name(const struct writer *writer)
+{
+    return writer->live.lost_name;
+}
+
 int writer_share_claim(const struct writer *writer)
 {
     return fcntl(writer->live.files.trace, F_DUPFD_CLOEXEC, 0);

@@ -10,8 +10,11 @@ struct writer;
 struct writer *writer_create(const char *path);
 const char *writer_error(const struct writer *writer);
 
+// Whether the error is that another recording took the name first.
+bool writer_lost_name(const struct writer *writer);
+
 // A descriptor that keeps other recordings off the file after writer_close(). -1 if the writer has
-// no file, as when another recording has the name.
+// no file.
 int writer_share_claim(const struct writer *writer);
 
 // Starts a process that makes one ordinary file of the last commit, and removes `scratch_path`,

@@ -64,6 +64,15 @@ def test_runs_without_cuda_leave_the_last_trace(folder):
     assert sorted(files(folder)) == ["trace.db", "trace.db.old"]
 
 
+def test_file_of_no_bytes_leaves_the_last_trace(folder):
+    """Another rank's trace is such a file, from its creation to its claim."""
+    folder.cutrace("record", "-o", "trace.db.old", fake(folder), "calls", 7)
+    (folder / "trace.db").touch()
+    folder.cutrace("record", fake(folder), "calls", 2)
+    assert folder.json("info", "trace.db.old")["calls"] == 8 and folder.json("info")["calls"] == 3
+    assert sorted(files(folder)) == ["trace.db", "trace.db.old"] and not (folder / "trace.db").stat().st_mode & 0o077
+
+
 def test_link_is_followed(folder):
     (folder / "scratch").mkdir()
     (folder / "trace.db").symlink_to("scratch/real.db")

@@ -65,7 +65,9 @@ static void clear_name(struct destination *destination, const char *old)
         return;
     if (earlier >= 0 && !file_claim(earlier, destination->path))
         die(STATUS_RECORD_FAILED, "%s " BEING_RECORDED, destination->path);
-    if (access(destination->path, F_OK) == 0)
+    // A file of no bytes may be the trace that another rank has just made and not yet claimed.
+    bool removed = earlier >= 0 && file_size(earlier) == 0 && unlink(destination->path) == 0;
+    if (!removed && access(destination->path, F_OK) == 0)
         move_earlier_file(destination, old);
     if (earlier >= 0)
         close(earlier);
@@ -87,7 +89,7 @@ struct writer *destination_create(struct destination *destination, const char *n
 
     struct writer *writer = writer_create(destination->path);
     destination->claim = writer_share_claim(writer);
-    if (destination->claim < 0 && access(destination->path, F_OK) == 0) {
+    if (writer_lost_name(writer)) {
         destination_keep(destination);
         die(STATUS_RECORD_FAILED, "%s " BEING_RECORDED, destination->path);
     }

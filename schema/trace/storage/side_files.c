@@ -123,10 +123,13 @@ static bool is_being_recorded(const char *path)
     return claimed;
 }
 
+// A trace that another recording moves away meanwhile cannot be read, and is not precious for that.
 static bool is_precious(const char *path)
 {
-    struct stat status;
-    return lstat(path, &status) == 0 && status.st_size > 0 && !trace_is_at(path);
+    struct stat before;
+    struct stat after;
+    return lstat(path, &before) == 0 && before.st_size > 0 && !trace_is_at(path) &&
+           lstat(path, &after) == 0 && after.st_ino == before.st_ino;
 }
 
 char *trace_name_problem(const char *path)

@@ -19,7 +19,10 @@ bool store_fail(struct store *store, char *error)
 
 bool store_fail_with_errno(struct store *store)
 {
-    return store_fail(store, duplicate(errno == ENOSPC ? "the disk is full" : strerror(errno)));
+    int error = errno;
+    store_fail(store, duplicate(error == ENOSPC ? "the disk is full" : strerror(error)));
+    errno = error;
+    return false;
 }
 
 bool store_read_file(struct store *store, void *bytes, size_t size, uint64_t offset)

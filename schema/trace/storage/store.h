@@ -18,7 +18,8 @@ struct store {
     char *error;       // the first
 };
 
-// Both read the file as it is. The first takes over `file`, and the second calls file_create().
+// Both read the file as it is. The first takes over `file`, and the second calls file_create()
+// and leaves errno as that set it.
 struct store *store_adopt(const char *path, int file);
 struct store *store_create(const char *path);
 void store_close(struct store *store);
