@@ -1,6 +1,5 @@
 """A trace is one safe file: under readers, kills and copies, and on mounts with poor locks."""
 
-import fcntl
 import os
 import random
 import shutil
@@ -42,8 +41,8 @@ class Recording:
 
     def __init__(self, folder, total, *options):
         self.folder, self.total, self.announced = folder, total, 0
-        self.process = folder.start(folder.executable, "record", *options, fake(folder), "announce", total)
-        fcntl.fcntl(self.process.stdout, fcntl.F_SETPIPE_SZ, 4096)
+        command = [folder.executable, "record", *options, fake(folder), "announce", total]
+        self.process = folder.start(*command, pipesize=4096)
 
     def __enter__(self):
         return self
