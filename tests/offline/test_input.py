@@ -1,5 +1,6 @@
 """Options as people type them, and the files that export must leave alone."""
 
+import importlib
 import os
 import stat
 
@@ -50,6 +51,15 @@ def test_export_overwrites_no_trace(folder, words):
     refusal = folder.cutrace("export", "a.db", "-o", *words.split(), status=2).stderr
     assert "is a trace" in refusal or "is the trace itself" in refusal, refusal
     assert before == {path: path.read_bytes() for path in folder.path.iterdir()}
+
+
+@for_each(["gzip", "bz2", "lzma"])
+def test_export_overwrites_no_compressed_trace(folder, module):
+    folder.fixture("double-free")
+    packed = importlib.import_module(module).compress((folder / "trace.db").read_bytes())
+    (folder / "sent").write_bytes(packed)
+    assert "may be a trace" in folder.cutrace("export", "-o", "sent", status=2).stderr
+    assert (folder / "sent").read_bytes() == packed
 
 
 def test_data_beside_a_program_overwrites_no_trace(folder):

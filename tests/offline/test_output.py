@@ -4,6 +4,7 @@ import subprocess
 
 from harness import for_each
 from offline.test_record import fake, start_hung
+from stand_in import use_stand_in
 
 
 def files(folder):
@@ -71,6 +72,23 @@ def test_file_of_no_bytes_leaves_the_last_trace(folder):
     folder.cutrace("record", fake(folder), "calls", 2)
     assert folder.json("info", "trace.db.old")["calls"] == 8 and folder.json("info")["calls"] == 3
     assert sorted(files(folder)) == ["trace.db", "trace.db.old"] and not (folder / "trace.db").stat().st_mode & 0o077
+
+
+@for_each(["export bytes", "export calls", "reduce bytes", "reduce calls"])
+def test_copy_over_an_empty_file_leaves_the_last_trace(folder, words):
+    command, lacking = words.split()
+    folder.cutrace("record", "-o", "copy.db.old", fake(folder), "calls", 7)
+    if lacking == "bytes":
+        (folder / "copy.db").touch()
+    else:
+        folder.cutrace("record", "-o", "copy.db", "true")
+    last = (folder / "copy.db.old").read_bytes()
+    folder.fixture("double-free")
+    if command == "reduce":
+        use_stand_in(folder)
+    folder.cutrace(command, "-o", "copy.db", *(["-f", "sqlite"] if command == "export" else []))
+    assert folder.json("explain", "copy.db")["kind"] == "double-free"
+    assert (folder / "copy.db.old").read_bytes() == last
 
 
 def test_link_is_followed(folder):

@@ -43,8 +43,6 @@ static void refuse_if_used(const char *path, const char *program, char *const *c
 static void move_earlier_file(struct destination *destination, const char *old)
 {
     bool has_old = access(old, F_OK) == 0;
-    if (has_old && trace_is_empty(destination->path) && unlink(destination->path) == 0)
-        return;
     destination->held = has_old ? format_string("%s.%d", old, getpid()) : NULL;
     destination->moved =
         (!has_old || trace_move(old, destination->held)) && trace_move(destination->path, old);
@@ -65,9 +63,7 @@ static void clear_name(struct destination *destination, const char *old)
         return;
     if (earlier >= 0 && !file_claim(earlier, destination->path))
         die(STATUS_RECORD_FAILED, "%s " BEING_RECORDED, destination->path);
-    // A file of no bytes may be the trace that another rank has just made and not yet claimed.
-    bool removed = earlier >= 0 && file_size(earlier) == 0 && unlink(destination->path) == 0;
-    if (!removed && access(destination->path, F_OK) == 0)
+    if (!trace_remove_if_empty(destination->path) && access(destination->path, F_OK) == 0)
         move_earlier_file(destination, old);
     if (earlier >= 0)
         close(earlier);

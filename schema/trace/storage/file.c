@@ -6,6 +6,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/fatal.h"
+
 // Where SQLite's file format puts its locks.
 enum { WRITER_BYTE = 0x40000001, READER_BYTES = 0x40000002, READER_BYTE_COUNT = 510 };
 enum { CLAIM_BYTE = READER_BYTES + READER_BYTE_COUNT };
@@ -51,6 +53,24 @@ uint64_t file_size(int file)
 {
     struct stat status;
     return fstat(file, &status) == 0 ? status.st_size : 0;
+}
+
+const char *file_unpacker(int file)
+{
+    static const struct {
+        const char *magic, *tool;
+    } kinds[] = {{"\x1f\x8b", "gunzip"},
+                 {"\x28\xb5\x2f\xfd", "unzstd"},
+                 {"\xfd\x37zXZ", "unxz"},
+                 {"BZh", "bunzip2"},
+                 {"PK\3\4", "unzip"}};
+    char start[8] = "";
+    file_read(file, start, sizeof start, 0);
+    for (size_t i = 0; i < LENGTH(kinds); i++) {
+        if (memcmp(start, kinds[i].magic, strlen(kinds[i].magic)) == 0)
+            return kinds[i].tool;
+    }
+    return NULL;
 }
 
 // NFS keeps caches consistent from a close to the next open.

@@ -17,6 +17,9 @@ bool file_read(int file, void *bytes, size_t size, uint64_t offset);
 bool file_write(int file, const void *bytes, size_t size, uint64_t offset);
 uint64_t file_size(int file);
 
+// The program that unpacks a compressed file, or NULL for any other file.
+const char *file_unpacker(int file);
+
 // On NFS, the first sends what was written to the server, and returns false with errno set if that
 // refuses it. The second drops what this host has cached of a file that has changed. On a local
 // disk they do nothing.

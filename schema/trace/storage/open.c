@@ -56,24 +56,6 @@ static void refuse_hot_journal(const struct store *store)
     free(path);
 }
 
-static void refuse_compressed(const struct store *store)
-{
-    static const struct {
-        const char *magic, *tool;
-    } kinds[] = {{"\x1f\x8b", "gunzip"},
-                 {"\x28\xb5\x2f\xfd", "unzstd"},
-                 {"\xfd\x37zXZ", "unxz"},
-                 {"BZh", "bunzip2"},
-                 {"PK\3\4", "unzip"}};
-    char start[8] = "";
-    file_read(store->file, start, sizeof start, 0);
-    for (size_t i = 0; i < LENGTH(kinds); i++) {
-        if (memcmp(start, kinds[i].magic, strlen(kinds[i].magic)) == 0)
-            die(STATUS_BAD_INPUT, "%s is compressed. Unpack it first, with %s", store->path,
-                kinds[i].tool);
-    }
-}
-
 struct store *store_open(const char *path)
 {
     struct stat status;
@@ -84,7 +66,9 @@ struct store *store_open(const char *path)
     if (file < 0)
         refuse(path, errno);
     struct store *store = store_adopt(path, file);
-    refuse_compressed(store);
+    const char *unpacker = file_unpacker(file);
+    if (unpacker)
+        die(STATUS_BAD_INPUT, "%s is compressed. Unpack it first, with %s", store->path, unpacker);
     if (live_reader_attach(store))
         return store;
 

@@ -93,7 +93,8 @@ bool trace_is_at(const char *path)
     return is_trace;
 }
 
-bool trace_is_empty(const char *path)
+// Whether it is the whole trace of a run that made no CUDA call.
+static bool has_no_calls(const char *path)
 {
     static const char sql[] = "SELECT value FROM meta WHERE key = 'complete' AND NOT EXISTS "
                               "(SELECT 1 FROM call_log)";
@@ -112,6 +113,17 @@ bool trace_is_empty(const char *path)
     free(uri);
     store_close(store);
     return is_empty;
+}
+
+// A file of no bytes may be the trace that another rank has just made and not yet claimed.
+bool trace_remove_if_empty(const char *path)
+{
+    struct stat status;
+    char *old = side_file_path(path, ".old");
+    bool is_empty = stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
+                    (status.st_size == 0 || (exists(old) && has_no_calls(path)));
+    free(old);
+    return is_empty && unlink(path) == 0;
 }
 
 static bool is_being_recorded(const char *path)
@@ -155,7 +167,8 @@ bool trace_keep_old(const char *path)
 {
     char *target = trace_target(path);
     char *old = side_file_path(path, ".old");
-    bool cleared = exists(target) ? trace_move(target, old) : side_files_remove(target);
+    bool is_free = !exists(target) || trace_remove_if_empty(target);
+    bool cleared = is_free ? side_files_remove(target) : trace_move(target, old);
     free(old);
     free(target);
     return cleared;

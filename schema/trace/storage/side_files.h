@@ -19,12 +19,13 @@ bool trace_move(const char *from, const char *to);
 // Whether a file starts as a trace does.
 bool trace_is_at(const char *path);
 
-// Whether it is the whole trace of a run that made no CUDA call.
-bool trace_is_empty(const char *path);
+// Removes a file of no bytes, or a trace with no calls that would replace PATH.old. Returns whether
+// it did.
+bool trace_remove_if_empty(const char *path);
 
 // Why a new trace cannot take this name without a loss, or NULL. The caller frees it.
 char *trace_name_problem(const char *path);
 
-// Clears a name for a new trace. A file there moves to PATH.old, and side files that have no trace
-// are removed. Returns false with errno set.
+// Clears a name for a new trace. A file there moves to PATH.old unless it is empty, and side files
+// that have no trace are removed. Returns false with errno set.
 bool trace_keep_old(const char *path);

@@ -123,6 +123,7 @@ void command_check_trace_output(struct trace *trace, const char *output)
 FILE *command_create_output(struct trace *trace, const char *path)
 {
     command_protect_trace(trace, path);
+    output_refuse_trace(path);
     return output_create(path);
 }
 

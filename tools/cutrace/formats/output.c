@@ -7,11 +7,12 @@
 #include <unistd.h>
 
 #include "base/fatal.h"
+#include "schema/trace/storage/file.h"
 #include "schema/trace/storage/side_files.h"
 
 #define PRIVATE (S_IRUSR | S_IWUSR)
 
-void output_refuse_trace(const char *path)
+static void refuse_plain_trace(const char *path)
 {
     struct stat status;
     if (stat(path, &status) == 0 && S_ISREG(status.st_mode) && trace_is_at(path))
@@ -20,9 +21,24 @@ void output_refuse_trace(const char *path)
             path);
 }
 
+void output_refuse_trace(const char *path)
+{
+    refuse_plain_trace(path);
+    struct stat status;
+    int file = stat(path, &status) == 0 && S_ISREG(status.st_mode) ? file_open(path) : -1;
+    if (file < 0)
+        return;
+    if (file_unpacker(file))
+        die(STATUS_BAD_INPUT,
+            "%s is compressed, and may be a trace. Move it away, or choose another file with -o",
+            path);
+    close(file);
+}
+
 FILE *output_create(const char *path)
 {
-    output_refuse_trace(path);
+    // A C program's data may itself be compressed, and a later export replaces it.
+    refuse_plain_trace(path);
     struct stat status;
     bool existed = stat(path, &status) == 0 && S_ISREG(status.st_mode);
     int file = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, PRIVATE);

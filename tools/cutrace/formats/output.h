@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-// Ends the command if there is a trace under that name, which may be a link to it.
+// Ends the command if there is a trace or a compressed file under that name, or behind that link.
 void output_refuse_trace(const char *path);
 
 // Makes or empties a file that only its owner can read, and that is no trace, or ends the command.
