@@ -85,7 +85,7 @@ static void take_file_error(struct writer *writer)
 
 bool writer_lost_name(const struct writer *writer)
 {
-    return writer->live.lost_name;
+    return writer->live.store->lost_name;
 }
 
 int writer_share_claim(const struct writer *writer)

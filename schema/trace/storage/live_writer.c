@@ -52,11 +52,9 @@ static bool write_page(struct store *store, const void *bytes, size_t size, uint
 void live_writer_create(struct live_writer *live, const char *path)
 {
     struct store *store = store_create(path);
-    bool was_taken = store->error && errno == EEXIST;
     struct live_files *files = &live->files;
     *live = (struct live_writer){
         .store = store,
-        .lost_name = was_taken,
         .files = {.trace = store->file, .log = -1, .log_path = side_file_path(path, UNDO_SUFFIX)},
         .spool = spool_create(store->file),
         .log_limit = LOG_LIMIT,
@@ -66,7 +64,7 @@ void live_writer_create(struct live_writer *live, const char *path)
         store_fail(store, duplicate("another recording has taken its name"));
         close(store->file);
         store->file = files->trace = -1;
-        live->lost_name = true;
+        store->lost_name = true;
     }
     if (store->error)
         return;

@@ -11,7 +11,6 @@
 #include "schema/trace/storage/store.h"
 
 struct live_writer {
-    bool lost_name; // to another recording, while the file was being made
     struct store *store;
     struct live_files files;
     struct spool *spool;

@@ -19,10 +19,7 @@ bool store_fail(struct store *store, char *error)
 
 bool store_fail_with_errno(struct store *store)
 {
-    int error = errno;
-    store_fail(store, duplicate(error == ENOSPC ? "the disk is full" : strerror(error)));
-    errno = error;
-    return false;
+    return store_fail(store, duplicate(errno == ENOSPC ? "the disk is full" : strerror(errno)));
 }
 
 bool store_read_file(struct store *store, void *bytes, size_t size, uint64_t offset)
@@ -51,8 +48,10 @@ struct store *store_create(const char *path)
     free(target);
     store->write = write_file;
     store->file = file_create(store->path);
-    if (store->file < 0)
+    if (store->file < 0) {
+        store->lost_name = errno == EEXIST;
         store_fail_with_errno(store);
+    }
     return store;
 }
 

@@ -16,10 +16,10 @@ struct store {
     bool is_live;
     struct store *wal; // the write-ahead log of a trace that has one
     char *error;       // the first
+    bool lost_name;    // to another writer, while the file was being made
 };
 
-// Both read the file as it is. The first takes over `file`, and the second calls file_create()
-// and leaves errno as that set it.
+// Both read the file as it is. The first takes over `file`, and the second calls file_create().
 struct store *store_adopt(const char *path, int file);
 struct store *store_create(const char *path);
 void store_close(struct store *store);
