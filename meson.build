@@ -75,6 +75,7 @@ libraries = system + [
   dependency('sqlite3'),
   dependency('libcjson', include_type: 'system'),
   dependency('libzstd'),
+  dependency('liblz4'), # for the fatbins of CUDA 12
   dependency('libdw', version: '>=0.186'), # for the lines of inlined GPU code
   dependency('libelf'),
   cc.find_library('stdc++'), # for its demangler

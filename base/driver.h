@@ -66,6 +66,7 @@
     X(cuMemSetAccess)                                                                              \
     X(cuMemUnmap)                                                                                  \
     X(cuMemcpy)                                                                                    \
+    X(cuMemcpy3D)                                                                                  \
     X(cuMemcpy3DAsync)                                                                             \
     X(cuMemcpyAsync)                                                                               \
     X(cuMemcpyDtoH)                                                                                \

@@ -1,6 +1,7 @@
 shared_base_sources = files(
   'digest.c',
   'driver.c',
+  'snapshot_part.c',
 )
 base_sources = files(
   'companion.c',

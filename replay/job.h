@@ -20,7 +20,7 @@ bool request_lists(const cJSON *list, int64_t call);
 struct job {
     int64_t process;
     int64_t until;            // the last outermost call, or 0 for all
-    const id_list *selection; // sorted ids of the only calls to replay, or NULL
+    const id_list *selection; // sorted ids of the only calls and pieces to replay, or NULL
     string_list edits;        // as given to --set
     string_list replacements; // as given to --replace-kernel
     const struct request *requests;

@@ -28,6 +28,7 @@ replay_sources = files(
   'search/report.c',
   'search/search.c',
   'search/trial.c',
+  'search/trim.c',
   'search/verdict.c',
   'worker/actions.c',
   'worker/addresses.c',
@@ -48,6 +49,7 @@ replay_sources = files(
   'worker/issue.c',
   'worker/modules.c',
   'worker/pages.c',
+  'worker/restore.c',
   'worker/runtime.c',
   'worker/turns.c',
   'worker/twins.c',
@@ -80,6 +82,7 @@ observer_sources = files(
   'worker/observers/replace.c',
   'worker/observers/results.c',
   'worker/observers/serial.c',
+  'worker/observers/snapshot.c',
   'worker/observers/variants.c',
   'worker/observers/watch.c',
 )

@@ -60,6 +60,13 @@ CREATE TABLE block_log (
     stream INTEGER, type TEXT, shape TEXT, strides TEXT, made_after INTEGER, made_at INTEGER, freed_after INTEGER,
     freed_at INTEGER);
 CREATE TABLE operators (stack INTEGER PRIMARY KEY, name TEXT, backward INTEGER);
+CREATE TABLE cuts (
+    process INTEGER PRIMARY KEY, before INTEGER, time INTEGER, has_snapshot INTEGER, calls INTEGER, failures INTEGER,
+    is_swept INTEGER);
+CREATE TABLE kept_calls (id INTEGER PRIMARY KEY);
+CREATE TABLE pieces (
+    id INTEGER PRIMARY KEY, process INTEGER, before INTEGER, object INTEGER, context INTEGER, buffer INTEGER,
+    address INTEGER, size INTEGER, width INTEGER, height INTEGER, name TEXT, digest BLOB);
 
 CREATE VIEW calls AS
 SELECT c.id, c.parent, c.process, c.thread, apis.name AS api, apis.variant, apis.domain,

@@ -5,6 +5,7 @@ import gzip
 import importlib.util
 import json
 import os
+import random
 import re
 import shutil
 import signal
@@ -274,6 +275,16 @@ class Folder:
         readbacks = replay["readbacks"]
         assert readbacks["equal"] > 0 and readbacks["different"] == readbacks["unchecked"] == 0, replay
         assert replay["calls"] in [process["calls"] for process in self.json("info")["processes"]], replay
+
+    def assert_trims(self, seed):
+        """From a call in the middle half, counted by the work, as the start of a program is nearly all set-up."""
+        work = self.sql("SELECT id FROM launches UNION SELECT id FROM copies ORDER BY 1")
+        (asked,) = random.Random(seed).choice(work[len(work) // 4 : len(work) * 3 // 4])
+        assert 1 < self.json("trim", "--from", asked, "-o", "late.db")["from"] <= asked
+        replay = self.json("replay", "late.db")
+        readbacks = replay["readbacks"]
+        assert replay["verdict"] == "exact" and readbacks["equal"] > 0, replay
+        assert readbacks["different"] == readbacks["unchecked"] == 0, replay
 
     def assert_c_program_fails(self, trace, code, *options):
         self.cutrace("export", trace, "--format", "c", "-o", "repro.c", *options)

@@ -1,5 +1,6 @@
 fake_driver = shared_library(
   'cuda',
+  'fake/contexts.c',
   'fake/driver.c',
   'fake/kernels.c',
   'fake/streams.c',
@@ -16,6 +17,8 @@ shared_library('mount', 'fake/mount.c', override_options: ['b_sanitize=none'])
 executable('program', 'fake/program.c', link_with: fake_driver, dependencies: system)
 
 executable('memory', 'fake/memory.c', link_with: fake_driver, include_directories: root, dependencies: system)
+
+executable('job', 'fake/job.c', link_with: fake_driver, include_directories: root, dependencies: system)
 
 executable('shapes', 'fake/shapes.c', link_with: fake_driver, include_directories: root, dependencies: system)
 

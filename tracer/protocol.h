@@ -18,6 +18,7 @@
 #define ENV_ALL_CALLS "CUTRACE_ALL_CALLS"
 #define ENV_NO_DATA "CUTRACE_NO_DATA"
 #define ENV_GPU_TIMES "CUTRACE_GPU_TIMES"
+#define ENV_WINDOW "CUTRACE_WINDOW"
 #define CHANNEL_NAME "cutrace-channel"
 
 enum {
@@ -38,10 +39,12 @@ struct ring_control {
 struct channel {
     uint64_t build;
     atomic_uint ring_count;
-    atomic_bool closed;   // the collector reads no more
-    atomic_bool lost;     // a thread could get no ring
-    atomic_bool exited;   // the process has called exit()
-    atomic_bool detached; // CUPTI has stopped reporting calls
+    atomic_bool closed;           // the collector reads no more
+    atomic_bool lost;             // a thread could get no ring
+    atomic_bool exited;           // the process has called exit()
+    atomic_bool detached;         // CUPTI has stopped reporting calls
+    atomic_bool wants_snapshot;   // cleared by the thread that takes it
+    atomic_bool refuses_snapshot; // the one that is being taken
     _Alignas(128) atomic_uint_least64_t stamp;
     struct ring_control rings[MOST_RINGS];
     struct pointers pointers;
@@ -96,6 +99,12 @@ enum record_type {
     RECORD_CHUNK,
     RECORD_PAYLOAD,
     RECORD_REACHED,
+    // The collector answers the first with a file of struct snapshot_part, on the socket. An
+    // attempt that fails early sends only the last.
+    RECORD_SNAPSHOT_BEGIN,
+    RECORD_SNAPSHOT_CHUNK,
+    RECORD_SNAPSHOT_PIECE,
+    RECORD_SNAPSHOT_END,
 };
 
 // Followed by one of the structs below, and then by its tail. Records start at multiples of 8.
@@ -108,7 +117,7 @@ struct record {
 // For the small records. THREAD: the tid, and its name. FACT: the
 // value, and its name. LOG, WARNING and PROBLEM: text alone. CONTEXT_END: the handle. TOKEN,
 // AWAITED and REACHED: a token. CORRELATION: CUPTI's number for the call. FIRST_RESULT: the code of
-// the process's first cuInit, which was sent as a success.
+// the process's first cuInit, which was sent as a success. SNAPSHOT_BEGIN: the time.
 struct record_note {
     uint64_t number;
 };
@@ -199,6 +208,29 @@ struct record_staged {
     uint64_t offset, at_call_size;
     uint32_t area;
     uint16_t role, stored;
+};
+
+// Ends the chunks that came since the last one, each with its bytes.
+struct record_piece {
+    uint64_t part; // its index
+    uint64_t offset, size, width, height;
+    struct digest digest;
+};
+
+enum snapshot_result {
+    SNAPSHOT_WHOLE,
+    SNAPSHOT_REFUSED, // by the collector
+    SNAPSHOT_BUSY,
+    SNAPSHOT_FAULTED,
+    SNAPSHOT_OLD_DRIVER,
+    SNAPSHOT_BROKEN,
+    SNAPSHOT_RESULTS,
+};
+
+struct record_snapshot {
+    int64_t start, end; // of the time that the program was held
+    uint32_t result;
+    uint32_t lacks_part;
 };
 
 uint64_t channel_build(void);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "analysis/explain/evidence.h"
+#include "analysis/model/snapshot/pieces.h"
 
 // In order: what other processes and contexts do to any call, then each family of calls, then what
 // any argument can suffer.
@@ -184,6 +185,22 @@ static void explain_failed_call(struct inquiry *inquiry, bool with_rules)
     relate_late_report(inquiry);
 }
 
+void diagnosis_note_cut(struct diagnosis *diagnosis, struct trace *trace)
+{
+    int64_t process = diagnosis->call.process;
+    struct object buffer;
+    bool leads_back = !diagnosis->related_count && !diagnosis->buffer;
+    for (size_t i = 0; i < diagnosis->related_count; i++)
+        leads_back |= cut_after(trace, process, diagnosis->related[i].call.id) != 0;
+    if (trace_object(trace, diagnosis->buffer, &buffer) && !diagnosis->related_count)
+        leads_back |= cut_after(trace, process, buffer.created) != 0;
+    if (leads_back && trace_cut(trace, process))
+        diagnosis_add_detail(diagnosis,
+                             "limit: of the calls before %" PRId64
+                             ", this trace keeps only those that made and set up its objects",
+                             cut_after(trace, process, 0));
+}
+
 static struct diagnosis diagnose(struct trace *trace, const struct call *call, bool with_rules)
 {
     struct diagnosis diagnosis = {.call = trace_outermost(trace, call)};
@@ -196,6 +213,7 @@ static struct diagnosis diagnose(struct trace *trace, const struct call *call, b
     else
         explain_call_in_flight(&inquiry);
     limits_take(trace, mark, &diagnosis.details);
+    diagnosis_note_cut(&diagnosis, trace);
     return diagnosis;
 }
 

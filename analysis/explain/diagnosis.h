@@ -71,3 +71,6 @@ bool diagnosis_mentions(const struct diagnosis *diagnosis, int64_t id);
 void diagnosis_relate(struct diagnosis *diagnosis, struct trace *trace, int64_t call,
                       const char *role);
 void diagnosis_add_detail(struct diagnosis *diagnosis, const char *format, ...) PRINTF_LIKE(2);
+
+// Adds a detail if the trail leads, or may lead, to before the trace's cut.
+void diagnosis_note_cut(struct diagnosis *diagnosis, struct trace *trace);

@@ -12,6 +12,16 @@ blocker_list blockers_find(struct trace *trace, int64_t process, int64_t until)
     struct map seen = {0};
     struct call call;
     int64_t last = until && trace_call(trace, until, &call) ? until + call.span : until;
+    EACH (each, trace_processes(trace)) {
+        const struct cut *cut = trace_cut(trace, each->id);
+        if (cut && !cut->has_snapshot && (!process || process == each->id) &&
+            trace_find(
+                trace,
+                (struct call_filter){
+                    .process = each->id, .first = cut->before, .last = last, .outermost = true},
+                &call))
+            PUSH(&blockers, (struct blocker){call, call.api->name, NO_SNAPSHOT_REASON});
+    }
     struct cursor *cursor = trace_select(
         trace, (struct call_filter){.process = process, .last = last, .unsupported = true});
     while (cursor_next(cursor, &call)) {

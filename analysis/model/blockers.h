@@ -3,6 +3,8 @@
 
 #include "schema/trace/trace.h"
 
+#define NO_SNAPSHOT_REASON "the calls before it were dropped for --max-size, with no snapshot"
+
 struct blocker {
     struct call call; // the first of its API, outermost
     const char *name; // of the call that cannot be replayed, which may be nested in it

@@ -2,6 +2,7 @@
 
 #include "analysis/model/graphs.h"
 #include "analysis/model/limits.h"
+#include "analysis/model/snapshot/pieces.h"
 #include "base/map.h"
 #include "base/numbers.h"
 
@@ -9,8 +10,9 @@ struct slicer {
     struct trace *trace;
     int64_t process;
     int64_t last;
+    enum slicing slicing;
     const struct memory *memory;
-    struct map needs; // a call to its struct needs
+    struct map needs; // a call, or the key of a piece, to its struct needs
 };
 
 struct needs {
@@ -18,13 +20,18 @@ struct needs {
     struct call call;
     id_list calls;
     id_list memory; // objects that the call may read or write
+    bool reads_snapshot;
 };
 
-struct slicer *slicer_create(struct trace *trace, int64_t process, int64_t last)
+struct slicer *slicer_create(struct trace *trace, int64_t process, int64_t last,
+                             enum slicing slicing)
 {
     struct slicer *slicer = allocate(sizeof *slicer);
-    *slicer = (struct slicer){
-        .trace = trace, .process = process, .last = last, .memory = memory_of(trace, process)};
+    *slicer = (struct slicer){.trace = trace,
+                              .process = process,
+                              .last = last,
+                              .slicing = slicing,
+                              .memory = memory_of(trace, process)};
     return slicer;
 }
 
@@ -105,6 +112,8 @@ static void need_memory(struct needs *needs, uint64_t address)
     if (!memory_at(slicer->trace, &needs->call, address, &object))
         return;
     need_object(needs, &object);
+    if (needs->reads_snapshot)
+        pieces_add_buffer(slicer->trace, &object, address, &needs->calls);
     if (object.kind != OBJECT_MAPPING && object.kind != OBJECT_RESERVATION)
         return;
     // A buffer may run on over the next mappings of its reservation, unless the call gives a size.
@@ -127,14 +136,18 @@ static void need_memory(struct needs *needs, uint64_t address)
 static void need_reference(const struct reference *reference, void *context)
 {
     struct needs *needs = context;
+    struct trace *trace = needs->slicer->trace;
     struct object object;
-    if (!(reference->direction & FIELD_IN))
+    if (!(reference->direction & FIELD_IN) ||
+        (needs->slicer->slicing == SLICE_SET_UP && object_kind_is_of_graph(reference->handle)))
         return;
-    if (!reference->handle)
+    if (!reference->handle) {
         need_memory(needs, reference->value);
-    else if (trace_handle(needs->slicer->trace, &needs->call, reference->handle, reference->value,
-                          &object))
+    } else if (trace_handle(trace, &needs->call, reference->handle, reference->value, &object)) {
         need_object(needs, &object);
+        if (needs->reads_snapshot)
+            pieces_add_for_handle(trace, &object, &needs->calls);
+    }
 }
 
 // Returns whether the bytes hold any pointer.
@@ -226,6 +239,14 @@ static void need_capture(struct needs *needs, uint64_t graph)
     free(captured.items);
 }
 
+// Work does, and so does what makes a texture or a tensor map for it.
+static bool may_reach_data(const struct api *api)
+{
+    return KIND_BIT(api->kind) & (KINDS_OF_WORK | KIND_BIT(KIND_NODE)) ||
+           (api->kind == KIND_OTHER && api->class == CLASS_REPLAYED && !(api->flags & API_OWNED) &&
+            api->effect != EFFECT_GRANT_ACCESS && !api_role(api, ROLE_FUNCTION));
+}
+
 static void need_for_driver_call(struct needs *needs)
 {
     struct trace *trace = needs->slicer->trace;
@@ -236,9 +257,13 @@ static void need_for_driver_call(struct needs *needs)
     struct object context;
     if (trace_object(trace, call->context, &context))
         PUSH(&needs->calls, context.created);
+    needs->reads_snapshot =
+        needs->slicer->slicing == SLICE_WITH_PIECES && may_reach_data(call->api);
     value_each_reference(call->api, arguments, need_reference, needs);
     if (roles.path[ROLE_GRID_X] && call->kernel)
         need_parameters(needs, arguments, &roles);
+    if (needs->slicer->slicing == SLICE_SET_UP)
+        return;
     if (call->api->kind == KIND_COPY || call->api->kind == KIND_LAUNCH)
         need_uploaded_pointers(needs);
     uint64_t graph = call->api->effect == EFFECT_END_CAPTURE ? roles.value[ROLE_BUILT_GRAPH]
@@ -273,6 +298,35 @@ static void need_for_runtime_call(struct needs *needs)
         need_for_driver_call(needs);
 }
 
+// What it is put into, and what its pointers lead to.
+static void need_for_piece(struct needs *needs, const struct piece *piece)
+{
+    struct trace *trace = needs->slicer->trace;
+    struct object object;
+    if (!trace_find(trace, (struct call_filter){.process = piece->process, .first = piece->before},
+                    &needs->call))
+        return;
+    if (trace_object(trace, piece->context, &object))
+        PUSH(&needs->calls, object.created);
+    if (trace_object(trace, piece->object, &object))
+        need_object(needs, &object);
+    struct payload payload = piece_payload(piece);
+    needs->reads_snapshot = true;
+    if (!piece_is_zeros(piece))
+        need_table(needs, &payload);
+}
+
+// The runtime may make an object inside any call, and that call's own work is over by a cut.
+static bool needs_parent(const struct needs *needs, const struct call *outer)
+{
+    struct trace *trace = needs->slicer->trace;
+    bool works = KIND_BIT(outer->api->kind) & (KINDS_OF_WORK | KIND_BIT(KIND_HOST_CALL) |
+                                               KIND_BIT(KIND_WAIT) | KIND_BIT(KIND_POLL));
+    bool is_over = outer->code || (works && !graph_capturing(trace, &needs->call));
+    return !call_is_set_up(outer, &needs->call) &&
+           !(needs->slicer->slicing == SLICE_SET_UP && is_over);
+}
+
 static const struct needs *needs_of(struct slicer *slicer, int64_t id)
 {
     struct needs *needs = map_get_pointer(&slicer->needs, id);
@@ -282,10 +336,13 @@ static const struct needs *needs_of(struct slicer *slicer, int64_t id)
     needs->slicer = slicer;
     map_set_pointer(&slicer->needs, id, needs);
     trace_trim(slicer->trace);
-    if (!trace_call(slicer->trace, id, &needs->call))
+    const struct piece *piece = id < 0 ? pieces_find(slicer->trace, slicer->process, id) : NULL;
+    if (piece)
+        need_for_piece(needs, piece);
+    if (piece || !trace_call(slicer->trace, id, &needs->call))
         return needs;
     struct call outer = trace_outermost(slicer->trace, &needs->call);
-    if (!call_is_set_up(&outer, &needs->call))
+    if (needs_parent(needs, &outer))
         PUSH(&needs->calls, outer.id);
     if (needs->call.api->domain == DOMAIN_DRIVER)
         need_for_driver_call(needs);
@@ -309,7 +366,7 @@ id_list slice_close(struct slicer *slicer, const id_list *calls)
         PUSH(&pending, *id);
     while (pending.count) {
         int64_t id = pending.items[--pending.count];
-        if (id < 1 || id > slicer->last || map_get(&seen, id))
+        if (!id || id > slicer->last || map_get(&seen, id))
             continue;
         map_set(&seen, id, 1);
         PUSH(&closed, id);
@@ -333,6 +390,11 @@ static bool touches(struct slicer *slicer, const struct call *call, struct map *
             map_set(memory, *object, 1);
     }
     return found;
+}
+
+void slice_add_memory(struct slicer *slicer, int64_t call, struct map *memory)
+{
+    touches(slicer, &(struct call){.id = call}, memory, true);
 }
 
 static bool influences(struct slicer *slicer, const struct call *call, struct map *memory)
@@ -382,6 +444,10 @@ id_list slice_influences(struct slicer *slicer, const id_list *calls, bool every
         map_set(&chosen, unit, 1);
     }
     cursor_close(cursor);
+    if (everything && slicer->slicing == SLICE_WITH_PIECES) {
+        EACH (piece, trace_pieces(slicer->trace, slicer->process))
+            PUSH(&found, piece_key(piece));
+    }
     map_free(&memory, NULL);
     map_free(&chosen, NULL);
     id_list_sort(&found);

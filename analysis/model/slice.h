@@ -5,8 +5,15 @@
 
 struct slicer;
 
+enum slicing {
+    SLICE_CALLS,
+    SLICE_WITH_PIECES, // of the trace's snapshot, which are among the calls by their keys
+    SLICE_SET_UP,      // for the calls before a cut: no data, no work, and no part of a graph
+};
+
 // No call after `last` is ever chosen.
-struct slicer *slicer_create(struct trace *trace, int64_t process, int64_t last);
+struct slicer *slicer_create(struct trace *trace, int64_t process, int64_t last,
+                             enum slicing slicing);
 void slicer_free(struct slicer *slicer);
 
 // The runtime does its set-up inside whichever call comes first. Such a nested call is no part of
@@ -20,6 +27,9 @@ id_list slice_close(struct slicer *slicer, const id_list *calls);
 // they may touch, and those that order work or change settings. With `everything`, all that have
 // any effect.
 id_list slice_influences(struct slicer *slicer, const id_list *calls, bool everything);
+
+// Adds the ids of the memory and the arrays that a call may read or write.
+void slice_add_memory(struct slicer *slicer, int64_t call, struct map *memory);
 
 // The number of calls that would be outermost in a trace of these.
 size_t slice_count_outermost(struct trace *trace, const id_list *calls);

@@ -7,22 +7,29 @@
 
 #include "analysis/model/order.h"
 #include "analysis/model/slice.h"
+#include "analysis/model/snapshot/safe_call.h"
 #include "base/numbers.h"
 #include "replay/search/checks/checkup.h"
+#include "replay/search/trim.h"
 #include "schema/trace/writer.h"
 
-enum { MOST_HOLDING_BACK = 4 };
+enum {
+    MOST_HOLDING_BACK = 4,
+    SHORT_HISTORY = 32, // launches and copies, among which a search is as quick as a snapshot
+};
 
 struct reducer {
     struct search *search;
     const struct bisection *bisection;
     struct reduction *reduction;
     struct slicer *slicer;
+    int64_t last;
     id_list pinned;     // the failure and the calls that its explanation blames
     stored_list stored; // the pointers behind a guilty launch's parameters
     char *target;       // of the output, which may be a link
     char *draft;        // where a candidate is written before it replaces the output
     bool is_misaligned; // which a wild access may be too, but not in place of this
+    bool has_snapshot;  // a fresh one, so that the inputs need no comparing
     bool has_output;
 };
 
@@ -37,6 +44,8 @@ static bool must_stop(struct reducer *reducer)
 static bool finds_same_pointers(const struct reducer *reducer)
 {
     const stored_list *expected = &reducer->stored;
+    if (reducer->has_snapshot)
+        return true;
     stored_list found = search_stored_pointers(reducer->search, &(bool){false});
     bool same = expected->count == found.count &&
                 (!found.count ||
@@ -141,8 +150,10 @@ static bool keep(struct reducer *reducer, const id_list *calls, bool checked)
 static bool attempt(struct reducer *reducer, const id_list *units, size_t skip, size_t skipped)
 {
     id_list chosen = {0};
-    EACH (id, &reducer->pinned)
-        PUSH(&chosen, *id);
+    EACH (id, &reducer->pinned) {
+        if (trace_call(reducer->search->trace, *id, &(struct call){0}))
+            PUSH(&chosen, *id);
+    }
     for (size_t i = 0; i < units->count; i++) {
         if (i < skip || i >= skip + skipped)
             PUSH(&chosen, units->items[i]);
@@ -187,6 +198,122 @@ static id_list find_units(struct reducer *reducer, bool everything)
     return units;
 }
 
+static bool has_long_history(const struct reducer *reducer, int64_t before)
+{
+    struct search *search = reducer->search;
+    struct cursor *cursor =
+        trace_select(search->trace, (struct call_filter){.process = search->process,
+                                                         .last = before - 1,
+                                                         .kinds = KINDS_OF_WORK,
+                                                         .driver = true});
+    size_t count = 0;
+    for (struct call call; count <= SHORT_HISTORY && cursor_next(cursor, &call);)
+        count++;
+    cursor_close(cursor);
+    return count > SHORT_HISTORY;
+}
+
+static int64_t first_pinned_work(const struct reducer *reducer)
+{
+    struct trace *trace = reducer->search->trace;
+    const struct cut *cut = trace_cut(trace, reducer->search->process);
+    int64_t first = reducer->bisection->diagnosis.call.id;
+    struct call call;
+    EACH (id, &reducer->pinned) {
+        if (*id < first && (!cut || *id >= cut->before) && trace_call(trace, *id, &call) &&
+            KIND_BIT(call.api->kind) & KINDS_OF_WORK)
+            first = *id;
+    }
+    return first;
+}
+
+// Writes a trace that starts at a call, with the memory that the pinned calls and the units reach.
+static bool trim_for(struct reducer *reducer, int64_t from, const id_list *units, const char *path)
+{
+    struct search *search = reducer->search;
+    id_list chosen = {0};
+    EACH (id, &reducer->pinned)
+        PUSH(&chosen, *id);
+    EACH (id, units)
+        PUSH(&chosen, *id);
+    struct map objects = {0};
+    id_list calls = slice_close(reducer->slicer, &chosen);
+    EACH (id, &calls)
+        slice_add_memory(reducer->slicer, *id, &objects);
+    struct trim trim = {.process = search->process,
+                        .from = from,
+                        .last = reducer->last,
+                        .objects = &objects,
+                        .output = path,
+                        .time_limit = search->time_limit};
+    struct outcome outcome = {0};
+    bool is_written = trim_run(search->trace, &trim, &outcome);
+    search->trials++;
+    if (trim.error)
+        warn("cannot write the snapshot %s: %s. Going on without it, which is slower", path,
+             trim.error);
+    free(trim.error);
+    outcome_free(&outcome);
+    map_free(&objects, NULL);
+    free(calls.items);
+    free(chosen.items);
+    return is_written;
+}
+
+// Puts a snapshot in place of all work before a call, and searches among the units after it.
+static bool attempt_from(struct reducer *reducer, int64_t id, const id_list *units)
+{
+    struct search *search = reducer->search;
+    struct trace *whole = search->trace;
+    struct call call;
+    bool rests_on_data = reducer->bisection->diagnosis.check || api_result_is_sticky(search->code);
+    if (!rests_on_data || must_stop(reducer) || !has_long_history(reducer, id) ||
+        !trace_call(whole, id, &call))
+        return false;
+    int64_t from = safe_call_find(whole, &call, true).id;
+    id_list later = {0};
+    EACH (unit, units) {
+        if (*unit >= from)
+            PUSH(&later, *unit);
+    }
+    char *path = format_string("%s.snapshot", reducer->draft);
+    bool found = false;
+    if ((later.count || !units->count) && trim_for(reducer, from, &later, path)) {
+        struct reducer trimmed = *reducer;
+        search->trace = trace_open(path);
+        size_t mark = limits_mark(search->trace);
+        trimmed.slicer =
+            slicer_create(search->trace, search->process, reducer->last, SLICE_WITH_PIECES);
+        trimmed.has_snapshot = true;
+        found = attempt(&trimmed, &later, 0, 0);
+        if (found)
+            minimize(&trimmed, &later);
+        reducer->has_output = trimmed.has_output;
+        slicer_free(trimmed.slicer);
+        limits_forget(search->trace, mark);
+        trace_close(search->trace);
+        search->trace = whole;
+    }
+    unlink(path);
+    free(path);
+    free(later.items);
+    return found;
+}
+
+// With the slice that leads to the pinned calls, or with everything.
+static bool search_units(struct reducer *reducer, bool everything)
+{
+    id_list units = find_units(reducer, everything);
+    bool found = units.count && attempt_from(reducer, first_pinned_work(reducer), &units);
+    bool has_news = units.count || trace_cut(reducer->search->trace, reducer->search->process);
+    if (!found && has_news && attempt(reducer, &units, 0, 0)) {
+        found = true;
+        minimize(reducer, &units);
+    }
+    free(units.items);
+    return found;
+}
+
 // What bisect has proved to fail, for when nothing smaller has been.
 static void keep_prefix(struct reducer *reducer)
 {
@@ -201,6 +328,11 @@ static void keep_prefix(struct reducer *reducer)
             PUSH(&calls, call.id);
     }
     cursor_close(cursor);
+    EACH (piece, trace_pieces(reducer->search->trace, failure->process)) {
+        int64_t key = piece_key(piece);
+        if (!bsearch(&key, calls.items, pinned, sizeof key, compare_ids))
+            PUSH(&calls, key);
+    }
     id_list_sort(&calls);
     keep(reducer, &calls, false);
     free(calls.items);
@@ -250,7 +382,8 @@ void reduce_run(struct search *search, const struct bisection *bisection,
                               .reduction = reduction,
                               .target = trace_target(reduction->output)};
     reducer.draft = format_string("%s.%d.draft", reducer.target, getpid());
-    reducer.slicer = slicer_create(search->trace, search->process, pin_calls(&reducer));
+    reducer.last = pin_calls(&reducer);
+    reducer.slicer = slicer_create(search->trace, search->process, reducer.last, SLICE_CALLS);
     int64_t guilty = bisection->diagnosis.call.id;
     if (api_result_is_sticky(search->code) && !bisection->rival) {
         search_test(search, (struct job){.until = guilty, WITH_BARRIER(guilty)});
@@ -258,16 +391,19 @@ void reduce_run(struct search *search, const struct bisection *bisection,
         reducer.is_misaligned = search->outcome.fault.code == CUDA_ERROR_MISALIGNED_ADDRESS;
     }
 
-    // The pinned calls alone, then with the slice that leads to them, then with everything.
+    // The pinned calls alone, then with their inputs, then with other calls.
     size_t mark = limits_mark(search->trace);
-    bool found = attempt(&reducer, &(id_list){0}, 0, 0);
-    for (int everything = 0; everything <= 1 && !found && !must_stop(&reducer); everything++) {
-        id_list units = find_units(&reducer, everything);
-        found = units.count && attempt(&reducer, &units, 0, 0);
-        if (found)
-            minimize(&reducer, &units);
-        free(units.items);
+    const id_list none = {0};
+    int64_t first = first_pinned_work(&reducer);
+    bool found = attempt(&reducer, &none, 0, 0) || attempt_from(&reducer, first, &none) ||
+                 (first != guilty && !bisection->rival && attempt_from(&reducer, guilty, &none));
+    if (!found && trace_cut(search->trace, search->process)) {
+        slicer_free(reducer.slicer);
+        reducer.slicer =
+            slicer_create(search->trace, search->process, reducer.last, SLICE_WITH_PIECES);
     }
+    for (int everything = 0; everything <= 1 && !found && !must_stop(&reducer); everything++)
+        found = search_units(&reducer, everything);
     // A replay has proved a result, whatever the slices overlooked.
     if (found)
         limits_forget(search->trace, mark);

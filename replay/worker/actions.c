@@ -4,6 +4,7 @@
 #include "replay/worker/issue.h"
 #include "replay/worker/modules.h"
 #include "replay/worker/pages.h"
+#include "replay/worker/restore.h"
 #include "replay/worker/runtime.h"
 #include "replay/worker/twins.h"
 
@@ -67,6 +68,8 @@ static int run(struct worker *worker, const struct step *step, const struct acti
         return runtime_copy_symbol(worker, step);
     case ACTION_SYNCHRONIZE:
         return synchronize();
+    case ACTION_RESTORE:
+        return restore_piece(worker, step, action);
     case ACTION_MAP:
         return map_placed_memory(worker, action);
     case ACTION_UNMAP:

@@ -217,3 +217,8 @@ bool object_kind_is_host_visible(enum object_kind kind)
 {
     return kind == OBJECT_MANAGED || object_kind_is_pinned(kind);
 }
+
+bool object_kind_is_of_graph(enum object_kind kind)
+{
+    return kind >= OBJECT_GRAPH && kind <= OBJECT_CONDITION;
+}

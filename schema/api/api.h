@@ -333,3 +333,4 @@ enum object_kind object_kind_parse(const char *name);
 bool object_kind_is_memory(enum object_kind kind);
 bool object_kind_is_pinned(enum object_kind kind); // allocated so, or registered
 bool object_kind_is_host_visible(enum object_kind kind);
+bool object_kind_is_of_graph(enum object_kind kind); // a graph, an executable, or a part of one

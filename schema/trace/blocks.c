@@ -68,6 +68,31 @@ object_list trace_blocks(struct trace *trace, int64_t process)
     return blocks;
 }
 
+block_list trace_live_blocks(struct trace *trace, int64_t process, int64_t before,
+                             struct map *divided)
+{
+    block_list blocks = {0};
+    if (trace->version < FIRST_VERSION_WITH_BLOCKS)
+        return blocks;
+    sqlite3_stmt *query = database_query(
+        &trace->database, "SELECT DISTINCT allocation FROM block_log WHERE process = ?",
+        SQL_VALUES(sql_integer(process)));
+    while (database_next(&trace->database, query))
+        map_set(divided, sqlite3_column_int64(query, 0), true);
+    query = database_query(&trace->database,
+                           "SELECT id, allocation, address, size FROM block_log WHERE process = ?1 "
+                           "AND made_after < ?2 AND coalesce(freed_after, ?2) >= ?2 "
+                           "ORDER BY address",
+                           SQL_VALUES(sql_integer(process), sql_integer(before)));
+    while (database_next(&trace->database, query))
+        PUSH(&blocks, (struct block){.id = sqlite3_column_int64(query, 0),
+                                     .process = process,
+                                     .allocation = sqlite3_column_int64(query, 1),
+                                     .address = sqlite3_column_int64(query, 2),
+                                     .size = sqlite3_column_int64(query, 3)});
+    return blocks;
+}
+
 struct operation trace_operation(struct trace *trace, const struct call *call)
 {
     struct operation operation = {.name = ""};

@@ -41,7 +41,7 @@ bool trace_call(struct trace *trace, int64_t id, struct call *call)
         return false;
     read_call(trace, query, call);
     database_finish(&trace->database, query);
-    return true;
+    return !trace_has_dropped(trace, call);
 }
 
 static bool name_matches(const char *patterns, const struct api *api)
@@ -122,10 +122,12 @@ struct cursor *trace_select(struct trace *trace, struct call_filter filter)
 
 bool cursor_next(struct cursor *cursor, struct call *call)
 {
-    sqlite3_stmt *query = cursor_step(cursor);
-    if (query)
+    for (sqlite3_stmt *query; (query = cursor_step(cursor));) {
         read_call(cursor->trace, query, call);
-    return query != NULL;
+        if (!trace_has_dropped(cursor->trace, call))
+            return true;
+    }
+    return false;
 }
 
 bool trace_find(struct trace *trace, struct call_filter filter, struct call *call)

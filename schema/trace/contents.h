@@ -142,6 +142,49 @@ struct payload {
     struct digest digest;
 };
 
+// Where a process's trace starts in the middle of its run. Of the calls before, it keeps those that
+// set up what the later ones find.
+struct cut {
+    int64_t process;
+    int64_t before; // no call from this one on was dropped
+    int64_t time;
+    bool has_snapshot;
+    int64_t calls;    // outermost ones that were dropped
+    int64_t failures; // unhandled ones among them
+};
+
+// Some of what memory held at a snapshot.
+struct piece {
+    int64_t id;
+    int64_t process;
+    int64_t before;         // the first call after the snapshot
+    int64_t object;         // memory, an array, or the module of a variable
+    int64_t context;        // in which it can be reached
+    uint64_t buffer;        // the start of its block or allocation
+    uint64_t address, size; // in an array or a variable, the address counts from its start
+    uint64_t width, height; // of an array, in bytes and rows
+    const char *name;       // of a variable that the program never looked up, or ""
+    struct digest digest;   // zeroed if all its bytes are
+};
+
+// A list of calls names a piece by this, so that a part of a trace can have a part of its snapshot.
+static inline int64_t piece_key(const struct piece *piece)
+{
+    return -piece->id;
+}
+
+static inline bool piece_is_zeros(const struct piece *piece)
+{
+    return !piece->digest.low && !piece->digest.high;
+}
+
+// Its bytes are stored as those of an upload are.
+static inline struct payload piece_payload(const struct piece *piece)
+{
+    return (struct payload){piece->before, PAYLOAD_UPLOAD, piece->address, piece->size,
+                            piece->digest};
+}
+
 enum range_kind {
     RANGE_KIND_PUSHED,  // nested among those of its thread and domain
     RANGE_KIND_STARTED, // may overlap others, and end on another thread

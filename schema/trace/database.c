@@ -155,7 +155,8 @@ void database_connect(struct database *database, struct store *store)
 
 void database_create_tables(struct database *database, int page_size, int reserved)
 {
-    // Without secure_delete, a page that is freed may never be written, and so have no stamp.
+    // Without secure_delete, a page that is freed may never be written, and so have no stamp. A
+    // recording that drops its start turns it off, and follows the freelist.
     char *settings = format_string("PRAGMA page_size = %d; PRAGMA secure_delete = ON", page_size);
     char *tables = format_string("BEGIN; PRAGMA application_id = %d; PRAGMA user_version = %d; %s",
                                  TRACE_APPLICATION_ID, TRACE_FORMAT_VERSION, trace_sql);

@@ -8,7 +8,10 @@
 
 #define LARGEST_ID ((int64_t)1 << 48)
 
-enum { FIRST_VERSION_WITH_BLOCKS = 3 };
+// The only payloads that a call before a cut keeps, for SQL.
+#define IMAGE_ROLES "('image', 'wrapped', 'prelinked')"
+
+enum { FIRST_VERSION_WITH_TIMELINE = 2, FIRST_VERSION_WITH_BLOCKS = 3 };
 
 struct trace {
     struct database database;
@@ -28,6 +31,11 @@ struct trace {
     struct map digests;    // of all payloads, once they are asked for
     struct map altered;    // the chunks that were warned about
     struct map caches;     // by kind
+    bool has_cuts;         // the tables for them
+    VECTOR(struct cut) cuts;
+    const struct cut *unswept; // its dropped calls still have rows, which count as absent
+    struct map kept;           // the calls before it that do count
+    bool is_borrowed;          // the connection is a writer's
     VECTOR(void *) owned;
     ZSTD_DCtx *decompressor;
     char *chunk;
@@ -37,6 +45,13 @@ struct cursor {
     struct trace *trace;
     sqlite3_stmt *query; // NULL past the last row
 };
+
+// Reads what a writer's connection has written, committed or not.
+struct trace *trace_borrow(const struct database *database);
+
+void database_add_cut(struct database *database, const struct cut *cut, bool is_swept);
+void trace_load_cuts(struct trace *trace);
+bool trace_has_dropped(const struct trace *trace, const struct call *call);
 
 struct cursor *cursor_open(struct trace *trace, sqlite3_stmt *query);
 

@@ -4,8 +4,6 @@
 #include "base/numbers.h"
 #include "schema/trace/private.h"
 
-enum { FIRST_VERSION_WITH_TIMELINE = 2 };
-
 static struct cursor *select_rows(struct trace *trace, const char *sql, int64_t process)
 {
     if (trace->version < FIRST_VERSION_WITH_TIMELINE)

@@ -157,15 +157,30 @@ static void load_devices(struct trace *trace)
                               });
 }
 
-struct trace *trace_open(const char *path)
+static struct trace *load(struct trace *trace)
 {
-    struct trace *trace = allocate(sizeof *trace);
-    database_open(&trace->database, path);
     trace->version = check_format(&trace->database);
     load_apis(trace);
     load_processes(trace);
     load_devices(trace);
+    trace_load_cuts(trace);
     return trace;
+}
+
+struct trace *trace_open(const char *path)
+{
+    struct trace *trace = allocate(sizeof *trace);
+    database_open(&trace->database, path);
+    return load(trace);
+}
+
+struct trace *trace_borrow(const struct database *database)
+{
+    struct trace *trace = allocate(sizeof *trace);
+    trace->database = (struct database){
+        .connection = database->connection, .store = database->store, .writing = true};
+    trace->is_borrowed = true;
+    return load(trace);
 }
 
 // Freeing them in the map's order would take longer than parsing them did.
@@ -201,12 +216,14 @@ void trace_close(struct trace *trace)
     for (size_t position = 0; map_next(&trace->caches, &position, &cache);)
         ((const struct cache_kind *)cache.key)->release((void *)cache.value);
     map_free(&trace->caches, free);
+    if (trace->is_borrowed)
+        trace->database.connection = NULL;
     database_close(&trace->database);
     forget_arguments(trace);
     free(trace->parsed.items);
-    struct map *maps[] = {&trace->apis,    &trace->threads,   &trace->kernels,
-                          &trace->frames,  &trace->locations, &trace->strings,
-                          &trace->altered, &trace->digests,   &trace->operations};
+    struct map *maps[] = {&trace->apis,       &trace->threads, &trace->kernels, &trace->frames,
+                          &trace->locations,  &trace->strings, &trace->altered, &trace->digests,
+                          &trace->operations, &trace->kept};
     for (size_t i = 0; i < LENGTH(maps); i++)
         map_free(maps[i], NULL);
     EACH (memory, &trace->owned)
@@ -214,6 +231,7 @@ void trace_close(struct trace *trace)
     free(trace->owned.items);
     free(trace->processes.items);
     free(trace->devices.items);
+    free(trace->cuts.items);
     ZSTD_freeDCtx(trace->decompressor);
     free(trace->chunk);
     free(trace);

@@ -3,6 +3,7 @@
 // lists belong to the caller. One thread at a time may use a trace.
 #pragma once
 
+#include "base/map.h"
 #include "base/vector.h"
 #include "schema/api/value.h"
 #include "schema/trace/contents.h"
@@ -13,6 +14,7 @@ struct cursor;
 typedef VECTOR(struct call) call_list;
 typedef VECTOR(struct object) object_list;
 typedef VECTOR(struct payload) payload_list;
+typedef VECTOR(struct piece) piece_list;
 typedef VECTOR(struct process) process_list;
 typedef VECTOR(struct device) device_list;
 typedef VECTOR(const struct frame *) frame_list;
@@ -155,6 +157,11 @@ bool trace_block(struct trace *trace, int64_t id, struct block *block);
 // The lives of a process's blocks, as objects of no kind, in the order of their making.
 object_list trace_blocks(struct trace *trace, int64_t process);
 
+// The blocks that are live before a call, by address, and the allocations that have had any.
+typedef VECTOR(struct block) block_list;
+block_list trace_live_blocks(struct trace *trace, int64_t process, int64_t before,
+                             struct map *divided);
+
 // The timeline of a process, or of all for 0
 
 // When the recording ended, or else its last call. Always above 0.
@@ -201,10 +208,31 @@ bool trace_has_digest(struct trace *trace, struct digest digest);
 // How many of a payload's bytes the trace has.
 uint64_t trace_stored_size(struct trace *trace, const struct payload *payload);
 
-// Writes a new trace with the given calls alone. A call whose parent is not among them becomes an
-// outermost one. Readbacks lose their hashes, as what wrote them may be gone. Returns NULL, or the
-// reason for failing, which the caller frees.
+// Snapshots
+
+// NULL if the trace has the process from its start.
+const struct cut *trace_cut(struct trace *trace, int64_t process);
+
+// Those of the cut's snapshot, by object and address.
+const piece_list *trace_pieces(struct trace *trace, int64_t process);
+
+// New traces
+
+// Writes one with the given calls and pieces alone. A call whose parent is not among them becomes
+// an outermost one. Readbacks lose their hashes, as what wrote them may be gone. Returns NULL, or
+// the reason for failing, which the caller frees.
 char *trace_write_subset(struct trace *trace, const id_list *calls, const char *path);
+
+// Writes one that starts at a cut: the `kept` calls before it, the pieces that are added, and the
+// process's calls up to `last`, or to the end for 0. The last function returns what the one above
+// does.
+struct trimmed;
+struct trimmed *trimmed_begin(struct trace *trace, const struct cut *cut, const id_list *kept,
+                              int64_t last, const char *path);
+// The bytes are NULL if all are zero. Returns false after an error.
+bool trimmed_add_piece(struct trimmed *trimmed, struct piece piece, const void *bytes);
+void trimmed_add_warning(struct trimmed *trimmed, const char *message);
+char *trimmed_end(struct trimmed *trimmed);
 
 // Writes all of a trace, as it was when it was opened, to a new and ordinary SQLite file. It
 // returns what trace_write_subset() does.

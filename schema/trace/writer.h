@@ -2,6 +2,7 @@
 // 0; the trace then holds what was last committed, and says that it is incomplete.
 #pragma once
 
+#include "base/vector.h"
 #include "schema/trace/contents.h"
 #include "schema/trace/storage/side_files.h"
 
@@ -23,7 +24,8 @@ void writer_start_watchdog(struct writer *writer, const char *scratch_path);
 
 // Makes the side file keep to a small part of that many bytes, and returns the size of that part.
 uint64_t writer_limit_side_file(struct writer *writer, uint64_t max_size);
-uint64_t writer_size(struct writer *writer);
+uint64_t writer_size(struct writer *writer);            // without the room that is free for reuse
+uint64_t writer_disk_room(const struct writer *writer); // that room, and what the disk has left
 
 // False while another program's SQLite is in a query, which a commit would change the file under.
 // True holds such queries off, so the commit must follow at once.
@@ -76,3 +78,37 @@ void writer_end_block(struct writer *writer, int64_t block, int64_t call, int64_
 int64_t writer_add_chunk(struct writer *writer, struct digest hash, const void *bytes, size_t size);
 void writer_add_payload(struct writer *writer, const struct payload *payload, const int64_t *chunks,
                         size_t count);
+
+// With NULL, the chunks are no longer needed.
+void writer_add_piece(struct writer *writer, const struct piece *piece, const int64_t *chunks,
+                      size_t count);
+
+// Dropping the start of a recording
+
+// Before anything is written that may be dropped.
+void writer_allow_drops(struct writer *writer);
+
+// A reader of all that has been written. Nothing may be written until it is closed.
+struct trace *writer_read(struct writer *writer);
+
+// Says that no later call gets the id of arguments that have been added so far.
+struct epoch {
+    int64_t call, arguments;
+};
+struct epoch writer_begin_epoch(struct writer *writer);
+
+// These two begin a sweep, and the last one must have ended. The first drops a process's calls
+// before a cut, but for the `kept` ones, and every other snapshot of it. A reader sees all of that
+// or none. Arguments go if they are of an earlier epoch.
+void writer_drop(struct writer *writer, const struct cut *cut, const id_list *kept,
+                 struct epoch epoch);
+void writer_drop_snapshot(struct writer *writer, int64_t process, int64_t before);
+
+// Frees a little of what was dropped.
+void writer_sweep(struct writer *writer);
+bool writer_is_sweeping(const struct writer *writer);
+
+// Whether another program has the trace open. Room that is freed meanwhile is reused slowly, so
+// that the reader loses nothing, unless the writer is told not to mind readers.
+bool writer_is_read(const struct writer *writer);
+void writer_mind_readers(struct writer *writer, bool minds);

@@ -1,4 +1,4 @@
-// The fake driver's one kernel. Its handle is its name, and it has two parameters of 8 bytes.
+// The fake driver's kernels. The handle of each is its name, and it has two parameters of 8 bytes.
 #pragma GCC visibility push(default)
 #include <cuda.h>
 #include <stdlib.h>
@@ -6,7 +6,7 @@
 
 CUresult cuKernelGetName(const char **name, CUkernel hfunc)
 {
-    *name = "_Z1kPPfl";
+    *name = memcmp(hfunc, "_Z5", 3) ? "_Z1kPPfl" : "_Z5limitPil";
     return memcmp(hfunc, *name, strlen(*name)) ? CUDA_ERROR_INVALID_HANDLE : CUDA_SUCCESS;
 }
 

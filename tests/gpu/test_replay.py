@@ -16,6 +16,7 @@ def test_healthy_program(folder, case):
     folder.cutrace("record", "-o", "again.db", program)
     (folder / program).unlink()
     folder.assert_replays_exactly()
+    folder.assert_trims(str(case))
     assert folder.json("diff", "trace.db", "again.db")["equal"]
 
 

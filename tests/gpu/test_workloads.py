@@ -11,6 +11,7 @@ def test_bit_for_bit(folder, case):
     require_imports(case)
     assert folder.record_like_untraced(sys.executable, case.path).returncode == 0
     folder.assert_replays_exactly()
+    folder.assert_trims(str(case))
     assert folder.sql("SELECT count(*) FROM calls WHERE file = ?", case.path.name)[0][0] > 0
 
 

@@ -12,7 +12,7 @@ MAY_USE = {
     "schema/api": ["base"],
     "schema/trace": ["base", "schema/api"],
     "tracer/inject": ["base", "schema/api", "schema/trace/contents.h", "tracer/protocol.h"],
-    "tracer/collector": [*SCHEMA, "tracer/protocol.h"],
+    "tracer/collector": [*MODEL, "tracer/protocol.h"],
     "tracer/pointers": ["base", "schema/api"],
     "tracer/protocol": [*SCHEMA, "tracer/pointers.h"],
     "analysis/model": SCHEMA,

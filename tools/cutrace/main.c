@@ -11,9 +11,9 @@
 enum { LONGEST_NAME = 16, MOST_SLIPS = 2 };
 
 static const struct command *const commands[] = {
-    &record_command, &explain_command, &dump_command,   &info_command,
-    &replay_command, &bisect_command,  &check_command,  &reduce_command,
-    &peek_command,   &diff_command,    &export_command, &doctor_command,
+    &record_command, &explain_command, &dump_command,   &info_command, &replay_command,
+    &bisect_command, &check_command,   &reduce_command, &trim_command, &peek_command,
+    &diff_command,   &export_command,  &doctor_command,
 };
 
 static void print_usage(FILE *stream)

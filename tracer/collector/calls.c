@@ -65,6 +65,7 @@ bool calls_enter(struct assembler *assembler, struct ring_thread *thread,
     }
     thread->last_time = record->time;
     thread->last_context = record->context;
+    assembler->latest_start = call.start;
     struct pending_call *pending = &thread->open[thread->depth++];
     pending->call = call;
     pending->circumstances = (struct circumstances){0};

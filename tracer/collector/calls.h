@@ -1,5 +1,5 @@
 // The calls that each thread of a process has open, from their entry to their row in the trace.
-// For the assembler alone.
+// For the assembler and the window alone.
 #pragma once
 
 #include "tracer/collector/assembler.h"
@@ -34,6 +34,7 @@ struct assembler {
     struct text command;
     struct call first_call;
     bool has_first_result;
+    int64_t latest_start; // of a call
     struct ring_thread *threads[MOST_RINGS];
     struct lifetimes lifetimes;
     struct blocks blocks;

@@ -20,6 +20,8 @@ struct ring {
 struct client {
     struct recording *recording;
     struct assembler *assembler;
+    struct window *window;
+    struct history *history;
     int socket;
     int file;
     pid_t pid;
@@ -48,7 +50,8 @@ static bool has_descriptors_for(size_t clients)
     return 2 * clients + smaller(SPARE_DESCRIPTORS, limit.rlim_cur / 2) <= limit.rlim_cur;
 }
 
-struct client *client_accept(struct recording *recording, int socket, size_t others)
+struct client *client_accept(struct recording *recording, struct window *window, int socket,
+                             size_t others)
 {
     struct ucred peer = {0};
     socklen_t size = sizeof peer;
@@ -76,6 +79,8 @@ struct client *client_accept(struct recording *recording, int socket, size_t oth
         client->file = file;
         client->pid = peer.pid;
         client->channel = channel;
+        client->window = window;
+        client->history = window ? window_add(window, client->assembler, channel, socket) : NULL;
         return client;
     }
     if (channel != MAP_FAILED) {
@@ -143,6 +148,8 @@ static const struct record *next_record(struct client *client, unsigned *index)
 static bool take_record(struct client *client, unsigned ring, enum record_type type,
                         struct bytes body)
 {
+    if (type >= RECORD_SNAPSHOT_BEGIN)
+        return client->history && window_take(client->history, type, body);
     if (type != RECORD_AREA)
         return assembler_take(client->assembler, ring, type, body);
     assembler_add_area(client->assembler, socket_receive_file(client->socket));
@@ -174,7 +181,10 @@ uint64_t client_drain(struct client *client)
         atomic_store_explicit(&client->channel->rings[index].tail, ring->tail,
                               memory_order_release);
     }
-    return bytes + assembler_collect(client->assembler);
+    bytes += assembler_collect(client->assembler);
+    if (bytes && client->window)
+        window_make_room(client->window);
+    return bytes;
 }
 
 // A thread that has ended shows no mappings, even if it is the main one and others go on.
@@ -232,6 +242,8 @@ void client_close(struct client *client)
                        "a thread could get no shared memory, so its calls were not recorded");
     bool is_cut = !client->gone || client->broken || !has_room || client->channel->detached;
     enum process_end end = client->channel->exited ? PROCESS_EXITED : PROCESS_STOPPED;
+    if (client->history)
+        window_end_process(client->history);
     assembler_finish(client->assembler, is_cut ? PROCESS_UNSEEN : end);
     for (unsigned i = 0; i < client->ring_count; i++)
         ring_unmap(client->rings[i].data, i);

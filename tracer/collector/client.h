@@ -1,15 +1,16 @@
 // The collector's end of one traced process's channel.
 #pragma once
 
-#include "tracer/collector/assembler.h"
+#include "tracer/collector/window/window.h"
 
 #define BYTES_PER_DRAIN (128 * KIB)
 
 struct client;
 
 // Takes over an accepted socket. Returns NULL if its process cannot be recorded beside that many
-// others, and the trace then says why.
-struct client *client_accept(struct recording *recording, int socket, size_t others);
+// others, and the trace then says why. The window may be NULL.
+struct client *client_accept(struct recording *recording, struct window *window, int socket,
+                             size_t others);
 
 // Reads records in the order of their stamps, until none is left or BYTES_PER_DRAIN is reached, and
 // returns their size.

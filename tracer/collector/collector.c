@@ -26,6 +26,7 @@
 
 struct collector {
     struct recording recording;
+    struct window *window; // or NULL
     struct program program;
     struct destination destination;
     struct listener listener;
@@ -98,8 +99,8 @@ static void accept_clients(struct collector *collector)
     for (int socket; (socket = listener_accept(&collector->listener)) >= 0;) {
         destination_keep(&collector->destination);
         collector->changed = true;
-        struct client *client =
-            client_accept(&collector->recording, socket, collector->clients.count);
+        struct client *client = client_accept(&collector->recording, collector->window, socket,
+                                              collector->clients.count);
         if (client)
             PUSH(&collector->clients, client);
     }
@@ -125,18 +126,23 @@ static void commit(struct collector *collector)
         client_flush(*client, &in_flight);
     writer_commit(collector->recording.writer, in_flight.items, in_flight.count);
     free(in_flight.items);
+    if (collector->window)
+        window_note_commit(collector->window);
     collector->changed = false;
     collector->committed += collector->uncommitted;
     collector->uncommitted = 0;
     collector->last_commit = collector->last_safe = clock_now();
 }
 
-static bool should_commit(struct collector *collector, int64_t now)
+static bool should_commit(struct collector *collector, int64_t now, bool is_wanted)
 {
+    uint64_t max_size = collector->recording.max_size;
+    uint64_t so_far = max_size ? smaller(collector->committed, max_size / 4) : collector->committed;
     if (!collector->changed)
         collector->last_safe = now;
-    bool due = (collector->changed && now - collector->last_commit > COMMIT_INTERVAL) ||
-               collector->uncommitted > larger(COMMIT_BYTES, collector->committed / 8);
+    bool due = is_wanted ||
+               (collector->changed && now - collector->last_commit > COMMIT_INTERVAL) ||
+               collector->uncommitted > larger(COMMIT_BYTES, so_far / 8);
     return due && (writer_prepare_commit(collector->recording.writer) ||
                    now - collector->last_safe > COMMIT_INTERVAL + COMMIT_GRACE);
 }
@@ -203,12 +209,14 @@ static void collect(struct collector *collector)
     collector->last_needed = clock_now();
     for (;;) {
         uint64_t bytes = drain(collector);
+        enum window_need need = collector->window ? window_advance(collector->window) : WINDOW_IDLE;
+        collector->changed |= need != WINDOW_IDLE;
         // Reading close behind a tracer takes from it the cache lines that it is writing, so a
         // collector that has caught up lets a millisecond of records gather.
-        bool busy = bytes >= BYTES_PER_DRAIN;
+        bool busy = bytes >= BYTES_PER_DRAIN || need == WINDOW_BUSY;
         int64_t now = clock_now();
         last_record = bytes ? now : last_record;
-        if (should_commit(collector, now))
+        if (should_commit(collector, now, need == WINDOW_WANTS_COMMIT))
             commit(collector);
         if (busy && now - last_chores < CHORE_INTERVAL)
             continue;
@@ -231,6 +239,8 @@ static void finish_trace(struct collector *collector, const char *path)
     struct writer *writer = collector->recording.writer;
     int status = collector->program.status;
     stop_recording(collector);
+    if (collector->window)
+        window_finish(collector->window);
     writer_set_number(writer, WIFSIGNALED(status) ? "signal" : "exit status",
                       WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status));
     writer_set_number(writer, "duration", clock_now() - collector->recording.start);
@@ -286,6 +296,8 @@ void collector_record(const struct record_options *options)
     signals_take_over(&collector.program.signals);
     struct writer *writer = create_trace(&collector.destination, options, program);
     recording_begin(&collector.recording, writer, options->max_size);
+    if (options->window)
+        collector.window = window_create(&collector.recording, options->window);
     listener_choose_name(&collector.listener);
     writer_start_watchdog(writer, collector.listener.file.sun_path);
     // Only now, or the trace's watchdog would hold it open once the collector has closed it.
@@ -305,6 +317,8 @@ void collector_record(const struct record_options *options)
         options->no_data ? "1" : NULL,
         ENV_GPU_TIMES,
         options->gpu_times ? "1" : NULL,
+        ENV_WINDOW,
+        options->window ? "1" : NULL,
         NULL,
     };
     program_start(&collector.program, options->command, environment);

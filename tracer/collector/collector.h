@@ -11,6 +11,7 @@ struct record_options {
     bool no_data;
     bool gpu_times;
     uint64_t max_size; // or 0
+    int64_t window;    // or 0
     // Called with the finished trace, in a process of its own, so that no trouble in reading that
     // changes the program's status.
     void (*report)(const char *path);

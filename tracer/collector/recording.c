@@ -8,6 +8,8 @@
 // A fixed table that forgets, so that the collector's memory does not grow with the trace.
 enum { INTERNED_SLOTS = 1 << 19 };
 
+#define MARGIN (2 * (uint64_t)LARGEST_RECORD) // for what one round of draining adds
+
 struct interned {
     struct digest key;
     int64_t id;
@@ -39,22 +41,30 @@ void recording_lose(struct recording *recording, int64_t process, const char *re
     writer_add_warning(recording->writer, process, reason);
 }
 
+// A window makes room again, and needs only enough for the calls until then.
+uint64_t recording_data_limit(const struct recording *recording)
+{
+    uint64_t size = recording->max_size;
+    return size - MARGIN - (recording->has_window ? size / 20 + LARGEST_RECORD : size / 5);
+}
+
 bool recording_has_room(struct recording *recording)
 {
     if (!recording->max_size || writer_error(recording->writer))
         return !writer_error(recording->writer);
-    // The margin covers what one round of draining adds.
-    uint64_t size = writer_size(recording->writer) + 2 * (uint64_t)LARGEST_RECORD;
-    if (!recording->drops_data && size > recording->max_size - recording->max_size / 5) {
-        recording->drops_data = true;
+    uint64_t size = writer_size(recording->writer);
+    bool is_near = size > recording_data_limit(recording);
+    if (is_near && !recording->drops_data)
         writer_add_warning(
             recording->writer, 0,
-            "the trace neared --max-size, so later uploads and module images were not kept");
-    }
-    if (size > recording->max_size)
+            recording->has_window
+                ? "a call had more data than --max-size leaves room for, so some was not kept"
+                : "the trace neared --max-size, so later uploads and module images were not kept");
+    recording->drops_data = is_near || (recording->drops_data && !recording->has_window);
+    if (size + MARGIN > recording->max_size)
         recording_lose(recording, 0,
                        "the trace reached --max-size, so later calls were not recorded");
-    return size <= recording->max_size;
+    return size + MARGIN <= recording->max_size;
 }
 
 // Each key has two places. A new key takes the first, and its occupant moves to the second.
@@ -103,6 +113,12 @@ int64_t recording_arguments(struct recording *recording, const struct api *api, 
     cJSON_Delete(arguments);
     *intern(recording, api, key) = id;
     return id;
+}
+
+struct epoch recording_begin_epoch(struct recording *recording)
+{
+    memset(recording->interned, 0, INTERNED_SLOTS * sizeof(struct interned));
+    return writer_begin_epoch(recording->writer);
 }
 
 int64_t recording_add_kernel(struct recording *recording, uint64_t key, const char *symbol)

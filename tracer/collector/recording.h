@@ -7,6 +7,7 @@ struct recording {
     struct writer *writer;
     int64_t start;
     uint64_t max_size; // less the room of the side file, or 0
+    bool has_window;
     bool drops_data;
     bool complete;
     struct frame_store frames;
@@ -24,9 +25,15 @@ void recording_lose(struct recording *recording, int64_t process, const char *re
 // Applies --max-size. Returns false when nothing more can be written.
 bool recording_has_room(struct recording *recording);
 
+// The size of the trace past which it gets no more data, under --max-size.
+uint64_t recording_data_limit(const struct recording *recording);
+
 // The id of a call's arguments. Equal ones are stored once, as long as they recur soon enough.
 int64_t recording_arguments(struct recording *recording, const struct api *api, struct bytes entry,
                             struct bytes segments);
+
+// Makes later calls store their arguments anew, so that the earlier ones can be dropped.
+struct epoch recording_begin_epoch(struct recording *recording);
 
 // Returns the kernel's id, which is the same for the same key.
 int64_t recording_add_kernel(struct recording *recording, uint64_t key, const char *symbol);

@@ -79,6 +79,42 @@ void timeline_note_staged(struct timeline *timeline, int64_t call, bool for_down
                 larger(map_get(&timeline->staging_calls, call), 1) + for_download);
 }
 
+void timeline_note_pause(struct timeline *timeline, struct span pause)
+{
+    if (pause.start && timeline->correlations)
+        PUSH(&timeline->pauses, pause);
+    else if (timeline->pauses.count)
+        timeline->pauses.items[timeline->pauses.count - 1].end = pause.end;
+}
+
+static bool is_of_snapshot(const struct timeline *timeline, const struct record_work *record)
+{
+    EACH (pause, &timeline->pauses) {
+        if (record->kind != WORK_KERNEL &&
+            (uint64_t)record->start - pause->start < span_size(*pause))
+            return true;
+    }
+    return false;
+}
+
+void timeline_forget(struct timeline *timeline, const struct cut *cut)
+{
+    struct map later = {0};
+    struct map_entry entry;
+    for (size_t position = 0; map_next(&timeline->staging_calls, &position, &entry);) {
+        if ((int64_t)entry.key >= cut->before)
+            map_set(&later, entry.key, entry.value);
+    }
+    map_free(&timeline->staging_calls, NULL);
+    timeline->staging_calls = later;
+    size_t kept = 0;
+    EACH (pause, &timeline->pauses) {
+        if (pause->end >= (uint64_t)(timeline->recording->start + cut->time))
+            timeline->pauses.items[kept++] = *pause;
+    }
+    timeline->pauses.count = kept;
+}
+
 // CUPTI gives the tracer's copy the number of the call that it is made in, or an unknown one.
 static bool is_staging(struct timeline *timeline, const struct gpu_work *work)
 {
@@ -112,7 +148,7 @@ bool timeline_take_work(struct timeline *timeline, const struct record_work *rec
     if (work.kind == WORK_KERNEL)
         work.kernel =
             recording_add_kernel(recording, hash_bytes(symbol, strlen(symbol), 0), symbol);
-    if (!is_staging(timeline, &work))
+    if (!is_staging(timeline, &work) && !is_of_snapshot(timeline, record))
         writer_add_work(recording->writer, &work);
     return true;
 }
@@ -130,4 +166,5 @@ void timeline_free(struct timeline *timeline)
     map_free(&timeline->open_ranges, free_ranges);
     map_free(&timeline->staging_calls, NULL);
     free(timeline->correlations);
+    free(timeline->pauses.items);
 }

@@ -5,6 +5,7 @@
 
 // A zeroed struct is an empty one.
 struct tokens {
+    uint64_t first; // the token of calls[0]
     id_list calls;
 };
 
@@ -17,4 +18,5 @@ int64_t tokens_call(const struct tokens *tokens, uint64_t token);
 void tokens_add_wait(const struct tokens *tokens, struct writer *writer, int64_t before,
                      uint64_t token);
 
+void tokens_forget(struct tokens *tokens, int64_t before);
 void tokens_free(struct tokens *tokens);

@@ -49,6 +49,7 @@ static bool still_ours(struct descriptor descriptor)
 static void release_thread(void *thread)
 {
     current.thread = NULL;
+    atomic_store(&((struct traced_thread *)thread)->is_in_call, false);
     atomic_store(&((struct traced_thread *)thread)->taken, false);
 }
 
@@ -265,6 +266,36 @@ bool channel_send_area(struct traced_thread *thread, int file)
         return false;
     channel_send_note(thread, RECORD_AREA, 0, "");
     return true;
+}
+
+int channel_receive_file(void)
+{
+    struct pollfd link = {.fd = connection.number, .events = POLLIN};
+    while (still_ours(connection) && !atomic_load(&channel->closed)) {
+        if (poll(&link, 1, 100) > 0)
+            return still_ours(connection) ? socket_receive_file(connection.number) : -1;
+    }
+    return -1;
+}
+
+bool channel_take_request(void)
+{
+    return atomic_load_explicit(&channel->wants_snapshot, memory_order_relaxed) &&
+           atomic_exchange(&channel->wants_snapshot, false);
+}
+
+bool channel_refuses_snapshot(void)
+{
+    return atomic_load(&channel->refuses_snapshot) || atomic_load(&channel->closed);
+}
+
+bool channel_other_is_in_call(const struct traced_thread *thread)
+{
+    for (unsigned i = atomic_load(&channel->ring_count); i-- > 0;) {
+        if (threads[i] != thread && atomic_load(&threads[i]->is_in_call))
+            return true;
+    }
+    return false;
 }
 
 struct pointers *channel_pointers(void)

@@ -30,6 +30,8 @@ struct traced_thread {
     uint64_t writable_until;
     atomic_bool taken;
 
+    atomic_bool is_in_call; // kept up only under --window
+    bool has_waited;        // in its outermost call
     unsigned depth;
     struct open_call open[MOST_NESTING];
 
@@ -38,6 +40,7 @@ struct traced_thread {
     unsigned kernel_count;
     struct kernel *kernels[KERNEL_SLOTS];
     uint64_t known_stacks[KNOWN_STACKS];
+    unsigned chunk_generation;
     struct digest sent_chunks[SENT_CHUNKS];
     char scratch[CHUNK_SIZE];
 };
@@ -59,6 +62,15 @@ void channel_send_note(struct traced_thread *thread, enum record_type type, uint
 
 // Passes the collector a file. Callers take turns.
 bool channel_send_area(struct traced_thread *thread, int file);
+
+// Waits for a file from the collector. Returns -1 if none comes.
+int channel_receive_file(void);
+
+// Whether the collector asks for a snapshot. Only one caller gets each request.
+bool channel_take_request(void);
+bool channel_refuses_snapshot(void);
+
+bool channel_other_is_in_call(const struct traced_thread *thread);
 
 struct pointers *channel_pointers(void);
 

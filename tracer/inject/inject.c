@@ -6,6 +6,7 @@
 #include "tracer/inject/nvtx.h"
 #include "tracer/inject/nvtx_ranges.h"
 #include "tracer/inject/payloads.h"
+#include "tracer/inject/snapshot.h"
 #include "tracer/inject/subscriber.h"
 
 __attribute__((visibility("default"))) int InitializeInjection(void);
@@ -19,6 +20,8 @@ int InitializeInjection(void)
     if (!collector || atomic_exchange(&started, true) || !channel_open(collector))
         return 1;
     payloads_start(!getenv(ENV_NO_DATA));
+    if (getenv(ENV_WINDOW))
+        snapshot_allow();
     struct traced_thread *thread = channel_thread();
     if (thread) {
         subscriber_start(thread, getenv(ENV_ALL_CALLS) != NULL, getenv(ENV_GPU_TIMES) != NULL);

@@ -5,6 +5,7 @@
 #include "tracer/inject/peek.h"
 
 static bool keeps_data;
+static atomic_uint generation;
 
 void payloads_start(bool keep_data)
 {
@@ -39,12 +40,22 @@ static const void *gather(struct traced_thread *thread, const struct host_range 
     return thread->scratch;
 }
 
-static void send_chunk(struct traced_thread *thread, struct digest hash, const void *bytes,
-                       size_t size)
+void payloads_forget_chunks(void)
 {
+    generation++;
+}
+
+// An image outlasts any cut, also one that --max-size makes without the tracer.
+static void send_chunk(struct traced_thread *thread, struct digest hash, const void *bytes,
+                       size_t size, bool is_image)
+{
+    unsigned latest = generation;
+    if (thread->chunk_generation != latest)
+        memset(thread->sent_chunks, 0, sizeof thread->sent_chunks);
+    thread->chunk_generation = latest;
     struct digest *sent = &thread->sent_chunks[hash.low % SENT_CHUNKS];
     channel_send(thread, RECORD_CHUNK, &(struct record_chunk){hash}, sizeof(struct record_chunk),
-                 bytes, digest_equal(*sent, hash) ? 0 : size);
+                 bytes, digest_equal(*sent, hash) && !is_image ? 0 : size);
     *sent = hash;
 }
 
@@ -65,7 +76,7 @@ static void send_range(struct traced_thread *thread, const struct host_range *ra
             break;
         struct digest hash = digest_bytes(bytes, size);
         if (stored)
-            send_chunk(thread, hash, bytes, size);
+            send_chunk(thread, hash, bytes, size, range->role >= PAYLOAD_IMAGE);
         else if (total <= CHUNK_SIZE)
             record.pointerless =
                 pointers_hash_without(channel_pointers(), thread->scratch, bytes, size);

@@ -14,6 +14,9 @@ struct host_range {
 void payloads_start(bool keep_data);
 bool payloads_are_stored(enum payload_role role);
 
+// A chunk's bytes are sent once. After this they are sent again, as earlier calls may be dropped.
+void payloads_forget_chunks(void);
+
 // The payload belongs to the call with that token, or with 0 to the thread's open call.
 void payload_send(struct traced_thread *thread, const struct host_range *range, uint64_t token);
 

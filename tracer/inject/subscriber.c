@@ -16,6 +16,7 @@
 #include "tracer/inject/first_call.h"
 #include "tracer/inject/frameworks/torch.h"
 #include "tracer/inject/peek.h"
+#include "tracer/inject/snapshot.h"
 #include "tracer/inject/stacks.h"
 
 enum { MOST_CALLBACK_IDS = 2048 };
@@ -81,6 +82,8 @@ static void on_entry(struct traced_thread *thread, enum api_domain domain, uint3
 {
     if (thread->depth == MOST_NESTING)
         return;
+    if (!thread->depth)
+        snapshot_before_call(thread);
     if (domain == DOMAIN_DRIVER && id == CUPTI_DRIVER_TRACE_CBID_cuInit)
         first_call_settle(thread, false);
     struct open_call *call = &thread->open[thread->depth++];
@@ -136,6 +139,8 @@ static void on_exit_of_call(struct traced_thread *thread, enum api_domain domain
         thread->open[thread->depth - 1].nested_failure = true;
     if (code && code != CUDA_ERROR_NOT_READY && domain == DOMAIN_RUNTIME)
         enable_echoes();
+    if (!thread->depth)
+        snapshot_after_call(thread, code);
 }
 
 // A forked process is recorded from the first call that fails in it. Most make none.
@@ -221,6 +226,7 @@ static void fill_in_first_call(struct traced_thread *thread)
     channel_send(thread, RECORD_EXIT, &(struct record_exit){clock_now(), 0},
                  sizeof(struct record_exit), NULL, 0);
     thread->depth--;
+    snapshot_after_call(thread, CUDA_SUCCESS);
     first_call_start();
 }
 

@@ -335,5 +335,6 @@ struct diagnosis diagnose_fault(struct trace *trace, const struct fault *fault)
         limit_reached(trace, "only the first %d parameters are shown", MOST_PARAMETERS_SHOWN);
     free(evidence.pointers.items);
     limits_take(trace, fault->limits, &diagnosis.details);
+    diagnosis_note_cut(&diagnosis, trace);
     return diagnosis;
 }

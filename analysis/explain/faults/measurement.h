@@ -8,6 +8,7 @@ enum { MOST_ORIGINS = 4 };
 
 enum origin_kind {
     ORIGIN_NOTHING, // since the memory was handed out
+    ORIGIN_DROPPED, // nothing since the trace's cut
     ORIGIN_HOST,
     ORIGIN_UPLOAD,
     ORIGIN_COPY,

@@ -3,6 +3,7 @@
 
 #include "analysis/explain/faults/measurement.h"
 #include "analysis/model/kernels.h"
+#include "analysis/model/snapshot/pieces.h"
 
 static void add_value(struct text *text, const struct sighting *sighting,
                       const struct suspect *value)
@@ -117,6 +118,15 @@ static void explain_origin(struct inquiry *inquiry, const struct origin *origin,
         text_add(message, " That took it from ");
         buffer_describe(message, inquiry->trace, &origin->holder);
         text_add(message, ".");
+    }
+    if (origin->kind == ORIGIN_DROPPED) {
+        text_add(message,
+                 " %s was already there at call %" PRId64
+                 ", where this trace starts, so whatever wrote it has been dropped.",
+                 it, cut_after(inquiry->trace, origin->holder.allocation.process, 0));
+        advise(inquiry, "%so find its writer, record with a longer --window, or trim from earlier",
+               inquiry->diagnosis->fix.length ? ". T" : "t");
+        return;
     }
     if (origin->kind == ORIGIN_NOTHING) {
         text_add(message,

@@ -45,6 +45,7 @@ enum action_kind {
                          // changes only the words of 4 bytes that still hold its first half
     ACTION_WITHDRAW,     // the stream's graph has run, and its host nodes need one write less
     ACTION_COMPARE,      // `region` should hold what `payload` is the hash of
+    ACTION_RESTORE,      // put `piece` back, into `object` if it is of memory
 };
 
 // When host memory is read or written.
@@ -61,6 +62,7 @@ struct action {
     const struct object *object;
     struct region region;
     struct payload payload;
+    const struct piece *piece;
     enum timing timing;
     int device;
     uint64_t host_users; // for pages of the host, the devices that may use them; otherwise 0
@@ -88,7 +90,8 @@ struct jit_option {
     uint64_t option, value;
 };
 
-// One call on one thread. Its id is 0 in a step that ends a thread or the replay.
+// One call on one thread. Its id is 0 in a step that restores a snapshot, or ends a thread or the
+// replay.
 struct step {
     int64_t thread;
     int64_t now; // the id at which addresses and handles are looked up

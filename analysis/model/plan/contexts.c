@@ -30,15 +30,14 @@ const struct used_context *contexts_find(const struct plan *plan, int64_t id)
     return NULL;
 }
 
-// The handle of the context that a call ran in, or 0 if the replay has not made it.
-static uint64_t use_context(struct plan *plan, const struct call *call)
+uint64_t contexts_use(struct plan *plan, int64_t id, int64_t call)
 {
-    const struct used_context *known = contexts_find(plan, call->context);
+    const struct used_context *known = contexts_find(plan, id);
     struct object context;
     if (known)
         return known->handle;
-    if (call->context <= 0 || !trace_object(plan->trace, call->context, &context) ||
-        context.created >= call->id || !plan_selects(plan, context.created))
+    if (id <= 0 || !trace_object(plan->trace, id, &context) || context.created >= call ||
+        !plan_selects(plan, context.created))
         return 0;
     PUSH(&plan->contexts, (struct used_context){.id = context.id,
                                                 .destroyed = context.destroyed,
@@ -69,7 +68,7 @@ void contexts_enter(struct plan *plan, struct step *step)
             plan->thread->contexts.items[plan->thread->contexts.count - 1] = 0;
         return;
     }
-    uint64_t wanted = use_context(plan, call);
+    uint64_t wanted = contexts_use(plan, call->context, call->id);
     bool lacked_one = !call->context && call->code == CUDA_ERROR_INVALID_CONTEXT;
     if ((wanted || lacked_one) && wanted != current && (!current || plan->sliced)) {
         ADD_ACTION(&step->actions, ACTION_SET_CONTEXT, .handle = wanted);

@@ -21,7 +21,7 @@
 struct plan_options {
     int64_t process;
     int64_t until;             // the last outermost call, or 0 for all
-    const id_list *selection;  // sorted ids of the only calls to replay, or NULL
+    const id_list *selection;  // sorted ids of the only calls and pieces to replay, or NULL
     const struct edits *edits; // or NULL
     bool keep_addresses;       // map memory where it was, and do not allocate it
     // Gives the process's calls in order, for a user that reads ahead. NULL to read the trace.

@@ -48,6 +48,7 @@ struct plan {
     struct map threads;
     struct planned_thread *thread; // of the current step
     int64_t first_thread;
+    const struct cut *cut; // until the plan has come to it
 
     // contexts.c
     bool sliced;                          // calls are missing, among them context switches
@@ -94,6 +95,7 @@ void contexts_enter(struct plan *plan, struct step *step);
 void contexts_follow(struct plan *plan, const struct step *step, int result);
 uint64_t contexts_current(const struct plan *plan);
 const struct used_context *contexts_find(const struct plan *plan, int64_t id);
+uint64_t contexts_use(struct plan *plan, int64_t context, int64_t call); // 0 if it was not made
 void contexts_add_wait(const struct plan *plan, action_list *actions);
 void contexts_end_captures(struct plan *plan, struct step *step);
 
@@ -110,3 +112,6 @@ void host_memory_await(struct plan *plan, struct step *step);
 bool host_memory_is_awaited(const struct plan *plan, const struct step *step);
 void host_memory_issue(struct plan *plan, struct step *step);
 void host_memory_follow(struct plan *plan, struct step *step, int result);
+
+// snapshot.c: what memory held at the trace's cut.
+void snapshot_restore(struct plan *plan, struct step *step, const struct cut *cut);

@@ -14,7 +14,9 @@ struct plan *plan_begin(struct trace *trace, struct plan_options options)
         .options = options,
         .next_payload = trace_next_payload(trace, 0),
         .awaited = trace_awaited(trace),
-        .sliced = options.selection || trace_number(trace, "reduced from"),
+        .sliced = options.selection || trace_number(trace, "reduced from") ||
+                  trace_cut(trace, options.process),
+        .cut = trace_cut(trace, options.process),
         .own_memory = options.selection ? memory_of_calls(trace, options.selection) : NULL,
     };
     plan->memory = options.selection ? plan->own_memory : memory_of(trace, options.process);
@@ -295,6 +297,17 @@ static struct step *closing_step(struct plan *plan)
     return step;
 }
 
+static struct step *restoring_step(struct plan *plan)
+{
+    struct step *step =
+        begin_step(plan, plan->thread ? plan->thread : thread_of(plan, plan->next.thread));
+    step->now = plan->cut->before;
+    step->call.code = step->outer.code = 0;
+    snapshot_restore(plan, step, plan->cut);
+    plan->cut = NULL;
+    return step;
+}
+
 struct step *plan_next(struct plan *plan)
 {
     if (plan->queue.count)
@@ -302,5 +315,7 @@ struct step *plan_next(struct plan *plan)
     find_next(plan);
     if (plan->stopped)
         return closing_step(plan);
+    if (plan->cut && plan->next.id >= plan->cut->before)
+        return restoring_step(plan);
     return thread_is_over(plan) ? end_thread(plan) : step_of_next(plan);
 }

@@ -91,6 +91,12 @@ void gaps_of_survey(struct checkup *checkup, const struct survey *survey)
     if (survey->difference && !checkup->replacements.count &&
         !(checkup->checks & CHECK_BIT(CHECK_DETERMINISM)))
         checkup->difference = trace_outermost_id(checkup->trace, survey->difference);
+    const struct cut *cut = trace_cut(checkup->trace, checkup->process);
+    if (cut && cut->calls)
+        ADD_GAP(checkup,
+                "the %" PRId64 " dropped call%s before call %" PRId64
+                ", and whether those left NaNs or unwritten bytes behind",
+                cut->calls, plural(cut->calls), cut->before);
     size_t others = trace_processes(checkup->trace)->count - 1;
     if (others)
         ADD_GAP(checkup, "%zu other process%s; choose one with --process", others,

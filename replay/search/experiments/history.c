@@ -311,7 +311,8 @@ static int64_t find_turning_point(struct study *study, struct slicer *slicer, co
 void vary_moment(struct study *study, struct remedy *remedy)
 {
     const struct call *outer = &study->bench.outer;
-    struct slicer *slicer = slicer_create(study->trace, outer->process, outer->id + outer->span);
+    struct slicer *slicer =
+        slicer_create(study->trace, outer->process, outer->id + outer->span, SLICE_CALLS);
     id_list others = {0};
     if (!try_after(study, slicer, &others, 0))
         others = slice_influences(slicer, &(id_list){0}, true);

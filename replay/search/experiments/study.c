@@ -26,7 +26,8 @@ static void take_slice(struct study *study)
     call_list captures = involved_captures(study->trace, &study->origin);
     EACH (beginning, &captures)
         PUSH(&chosen, beginning->id);
-    struct slicer *slicer = slicer_create(study->trace, outer->process, outer->id + outer->span);
+    struct slicer *slicer =
+        slicer_create(study->trace, outer->process, outer->id + outer->span, SLICE_CALLS);
     struct call nearest = {0};
     id_list needed = {0};
     if (arguments_find_nearest(study->trace, outer, &nearest) && nearest.id < outer->id)

@@ -1,6 +1,7 @@
 // Finds what wrote a bad value, and where that one had it from.
 #include <string.h>
 
+#include "analysis/model/snapshot/pieces.h"
 #include "replay/search/faults/measure.h"
 #include "schema/api/transfer.h"
 
@@ -43,8 +44,14 @@ static bool read_origin(struct fault_search *fault, const struct work *reader,
     struct trace *trace = fault->search->trace;
     *origin = (struct origin){.address = value->address,
                               .holder = buffer_at(trace, reader, value->address)};
-    if (!value_at(history, "writer"))
-        return value_at(history, "untouched") != NULL;
+    if (!value_at(history, "writer")) {
+        bool is_older =
+            cut_after(trace, fault->search->process, buffer_made_after(&origin->holder));
+        origin->kind = is_older ? ORIGIN_DROPPED : ORIGIN_NOTHING;
+        return value_at(history, "untouched") ||
+               (is_older && history && *origin->holder.allocation.name &&
+                !value_at(history, "after"));
+    }
     origin->kind = value_at(history, "host") ? ORIGIN_HOST : ORIGIN_KERNEL;
     origin->work = work_from_json(trace, value_at(history, "writer"));
     if (origin->work.at.api->kind == KIND_GRAPH_LAUNCH && !origin->work.node) {

@@ -1,5 +1,7 @@
 #include "replay/worker/footprints/tracker.h"
 
+#include "analysis/model/snapshot/pieces.h"
+
 enum { POOL_SHARED = 1, POOL_PRIVATE, POOL_LENT };
 
 void tracker_start(struct tracker *tracker, struct worker *worker)
@@ -31,6 +33,13 @@ static struct tracked *track(struct tracker *tracker, const struct object *alloc
     return buffer;
 }
 
+// A snapshot has filled those from before the trace's cut.
+static void add_fresh(struct tracker *tracker, struct tracked *buffer)
+{
+    if (!cut_after(tracker->worker->trace, tracker->worker->job.process, buffer->made))
+        PUSH(&tracker->fresh, buffer);
+}
+
 void tracker_before(struct tracker *tracker, const struct step *step)
 {
     const struct plan *plan = tracker->worker->plan;
@@ -47,7 +56,7 @@ void tracker_before(struct tracker *tracker, const struct step *step)
         struct tracked *buffer = track(tracker, pool, block);
         // Between captures, a framework hands out again the blocks that hold a graph's results.
         if (kind == POOL_PRIVATE || known < POOL_PRIVATE)
-            PUSH(&tracker->fresh, buffer);
+            add_fresh(tracker, buffer);
     }
 }
 
@@ -71,7 +80,7 @@ void tracker_after(struct tracker *tracker, const struct step *step)
         return;
     struct tracked *buffer = track(tracker, made, NULL);
     if (made->kind == OBJECT_DEVICE || made->kind == OBJECT_POOLED)
-        PUSH(&tracker->fresh, buffer);
+        add_fresh(tracker, buffer);
 }
 
 struct tracked *tracker_find(struct tracker *tracker, int64_t call, uint64_t address)

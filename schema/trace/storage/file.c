@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -10,11 +11,19 @@
 
 // Where SQLite's file format puts its locks.
 enum { WRITER_BYTE = 0x40000001, READER_BYTES = 0x40000002, READER_BYTE_COUNT = 510 };
-enum { CLAIM_BYTE = READER_BYTES + READER_BYTE_COUNT };
+enum { CLAIM_BYTE = READER_BYTES + READER_BYTE_COUNT, PIN_BYTE };
+
+enum { LEASE_TRIES = 1000, LEASE_MICROSECONDS = 1000 };
 
 int file_open(const char *path)
 {
-    return open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    int file;
+    // A recorder holds a lease for a moment, in file_is_ours_alone().
+    for (int tries = 0; (file = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC)) < 0 &&
+                        errno == EWOULDBLOCK && tries < LEASE_TRIES;
+         tries++)
+        usleep(LEASE_MICROSECONDS);
+    return file;
 }
 
 int file_create(const char *path)
@@ -113,6 +122,23 @@ bool file_has_reader(int file)
 bool file_has_writer(int file)
 {
     return is_locked(file, WRITER_BYTE, 1);
+}
+
+void file_pin(int file)
+{
+    set_lock(file, F_RDLCK, PIN_BYTE, 1);
+}
+
+bool file_is_pinned(int file)
+{
+    return is_locked(file, PIN_BYTE, 1);
+}
+
+// Only then is a write lease granted. An open meanwhile raises a signal, so that is a harmless one.
+bool file_is_ours_alone(int file)
+{
+    return fcntl(file, F_SETSIG, SIGURG) == 0 && fcntl(file, F_SETLEASE, F_WRLCK) == 0 &&
+           fcntl(file, F_SETLEASE, F_UNLCK) == 0;
 }
 
 bool file_claim(int file, const char *path)

@@ -34,6 +34,13 @@ bool file_lock(int file, short type);
 bool file_has_reader(int file);
 bool file_has_writer(int file);
 
+// Tells a recording, on any host, that this descriptor reads its file, until it is closed.
+void file_pin(int file);
+bool file_is_pinned(int file);
+
+// Whether no other program has the file open. False too where the file system cannot tell.
+bool file_is_ours_alone(int file);
+
 // Marks a file as a recording's own, until every copy of the descriptor is closed. Returns false if
 // it is another's, or no longer has that name.
 bool file_claim(int file, const char *path);

@@ -10,6 +10,7 @@
 
 #include "base/fatal.h"
 #include "base/numbers.h"
+#include "schema/trace/storage/free_pages.h"
 #include "schema/trace/storage/side_files.h"
 #include "schema/trace/storage/undo.h"
 
@@ -20,6 +21,7 @@ enum { TRIES = 5, PAUSE_MICROSECONDS = 20000 };
 struct live_reader {
     struct store *store;
     struct stamp commit;
+    struct free_pages unused; // at that commit. They read as zeros
     char *log_path;
     int log;       // or -1
     int log_error; // why it could not be opened
@@ -110,6 +112,10 @@ static void stop_following(struct live_reader *reader)
 
 static bool read_page(struct live_reader *reader, uint32_t number, struct page *page)
 {
+    if (free_pages_have(&reader->unused, number)) {
+        memset(page, 0, sizeof *page);
+        return true;
+    }
     // A try can fail because the recorder is trimming the log.
     for (int tries = 0;; tries++) {
         const struct page *restored = map_get_pointer(&reader->restored, number);
@@ -155,7 +161,7 @@ static void require_one_commit(const struct live_reader *reader)
         if (!store_read_file(reader->store, &stamp, sizeof stamp,
                              page_offset(number) + offsetof(struct page, stamp)))
             die(STATUS_BAD_INPUT, "%s", reader->store->error);
-        if (stamp.commit > reader->commit.commit)
+        if (stamp.commit > reader->commit.commit && !free_pages_have(&reader->unused, number))
             die(STATUS_BAD_INPUT, "%s", describe_loss(reader));
     }
 }
@@ -182,6 +188,7 @@ static void free_reader(struct live_reader *reader)
     if (reader->log >= 0)
         close(reader->log);
     map_free(&reader->restored, free);
+    free_pages_free(&reader->unused);
     free(reader->log_path);
     free(reader);
 }
@@ -197,6 +204,7 @@ bool live_reader_attach(struct store *store)
     *reader = (struct live_reader){.store = store,
                                    .log_path = side_file_path(store->path, UNDO_SUFFIX),
                                    .mutex = PTHREAD_MUTEX_INITIALIZER};
+    file_pin(store->file);
     // Before the header is read, as the log goes once that says that the recording has ended.
     reader->log = file_open(reader->log_path);
     reader->log_error = errno;
@@ -222,6 +230,9 @@ bool live_reader_attach(struct store *store)
             "%s is cut short, in a copy that was made before its recording had ended. Copy it "
             "again, and then %s if that is there",
             store->path, reader->log_path);
+    reader->unused = free_pages_read(store);
+    if (store->error)
+        die(STATUS_BAD_INPUT, "%s", store->error);
     if (has_log(reader))
         start_following(reader);
     else

@@ -9,6 +9,7 @@
 
 #include "base/fatal.h"
 #include "base/numbers.h"
+#include "base/vector.h"
 #include "schema/trace/storage/side_files.h"
 #include "schema/trace/storage/undo.h"
 
@@ -40,7 +41,7 @@ static bool write_page(struct store *store, const void *bytes, size_t size, uint
 {
     struct live_writer *live = store->context;
     uint32_t number = offset / PAGE_BYTES;
-    if (number > 0 && number >= live->latest.pages)
+    if (number > 0 && (number >= live->latest.pages || free_pages_have(&live->reusable, number)))
         return spool_add(live->spool, number, bytes, next_stamp(live)) ||
                store_fail_with_errno(store);
     struct page *page = map_get_pointer(&live->changed, number);
@@ -79,6 +80,46 @@ void live_writer_create(struct live_writer *live, const char *path)
         store_fail(store, format_string("%s: %s", files->log_path, strerror(errno)));
         unlink(store->path);
     }
+}
+
+void live_writer_reuse_pages(struct live_writer *live)
+{
+    live->reuses_pages = live->minds_readers = true;
+    live->has_leases = file_is_ours_alone(live->files.trace);
+}
+
+bool live_writer_is_read(const struct live_writer *live)
+{
+    return file_is_pinned(live->files.trace) || file_has_reader(live->files.trace) ||
+           (live->has_leases && !file_is_ours_alone(live->files.trace));
+}
+
+// What they hold in the file is of use only to a reader of an earlier commit.
+static void leave_unwritten(struct live_writer *live, const struct free_pages *freed)
+{
+    id_list numbers = {0};
+    struct map_entry entry;
+    for (size_t position = 0; freed->count && map_next(&live->changed, &position, &entry);) {
+        if (free_pages_have(freed, entry.key))
+            PUSH(&numbers, (int64_t)entry.key);
+    }
+    EACH (number, &numbers) {
+        free(map_get_pointer(&live->changed, *number));
+        map_remove(&live->changed, *number);
+    }
+    free(numbers.items);
+}
+
+// After the commit, so that a reader who comes later reads that or a later one.
+static void note_reusable(struct live_writer *live, struct free_pages freed, uint32_t old_pages)
+{
+    bool is_read = freed.count && live->minds_readers && live_writer_is_read(live);
+    for (uint32_t number = 1; is_read && number < old_pages; number++) {
+        if (!free_pages_have(&live->reusable, number))
+            free_pages_remove(&freed, number);
+    }
+    free_pages_free(&live->reusable);
+    live->reusable = freed;
 }
 
 static bool log_changes(struct live_writer *live, struct stamp stamp)
@@ -130,11 +171,16 @@ void live_writer_commit(struct live_writer *live)
         struct stamp stamp = next_stamp(live);
         stamp.pages = live->store->size / PAGE_BYTES;
         first->bytes[HEADER_WRITE_VERSION] = VERSION_LIVE;
+        uint32_t old_pages = live->latest.pages;
+        struct free_pages freed =
+            live->reuses_pages ? free_pages_read(live->store) : (struct free_pages){0};
+        leave_unwritten(live, &freed);
         live_writer_lock(live);
         if (log_changes(live, stamp) && write_changes(live, first))
             live->latest = stamp;
         else
             store_fail_with_errno(live->store);
+        note_reusable(live, freed, old_pages);
     }
     file_lock(live->files.trace, F_UNLCK);
     map_free(&live->changed, free);
@@ -155,5 +201,6 @@ void live_writer_close(struct live_writer *live)
     spool_free(live->spool);
     store_close(live->store);
     map_free(&live->changed, free);
+    free_pages_free(&live->reusable);
     free(live->files.log_path);
 }

@@ -13,8 +13,8 @@ struct command {
 };
 
 extern const struct command record_command, dump_command, explain_command, info_command,
-    replay_command, bisect_command, check_command, reduce_command, peek_command, diff_command,
-    export_command, doctor_command;
+    replay_command, bisect_command, check_command, reduce_command, trim_command, peek_command,
+    diff_command, export_command, doctor_command;
 
 // The program that `doctor` records.
 int doctor_probe_main(void);
@@ -25,7 +25,7 @@ enum option_type {
     OPTION_LIST,    // string_list; may be repeated
     OPTION_NUMBER,  // int64_t, above 0
     OPTION_SIZE,    // int64_t bytes, as in 500M or 1.5 GiB
-    OPTION_SECONDS, // int64_t nanoseconds
+    OPTION_SECONDS, // int64_t nanoseconds, as in 90, 90s or 10m
     OPTION_RANGE,   // int64_t[2], from N, N-M, N- or -M; 0 where open
 };
 

@@ -4,6 +4,7 @@
 #include "analysis/model/blockers.h"
 #include "base/numbers.h"
 #include "tools/cutrace/commands/command.h"
+#include "tools/cutrace/formats/cuts.h"
 #include "tools/cutrace/formats/json.h"
 #include "tools/cutrace/formats/plain.h"
 
@@ -41,6 +42,7 @@ static void print_process(struct trace *trace, const struct process *process)
             print_line(stdout, "  device %-2d %s, %" PRIu64 " MiB", device->ordinal, device->name,
                        device->memory / MIB);
     }
+    cuts_print_process(trace, process->id);
 }
 
 static void print_info(struct trace *trace)
@@ -56,8 +58,10 @@ static void print_info(struct trace *trace)
                " kernel%s",
                totals.calls, totals.all_calls - totals.calls, totals.threads,
                plural(totals.threads), totals.kernels, plural(totals.kernels));
-    print_line(stdout, "size        %lld bytes, holding %" PRId64 " bytes of uploads and images",
-               (long long)status.st_size, totals.stored_bytes);
+    print_line(stdout, "size        %lld bytes, holding %" PRId64 " bytes of uploads%s and images",
+               (long long)status.st_size, totals.stored_bytes,
+               cuts_dropped(trace).calls ? ", snapshots" : "");
+    cuts_print_cost(trace);
     print_line(stdout, "complete    %s", trace_number(trace, "complete") ? "yes" : "no");
 
     blocker_list blockers = blockers_find(trace, 0, 0);

@@ -68,7 +68,15 @@ static bool parse_seconds(const char *text, int64_t *nanoseconds)
 {
     char *end;
     double seconds = strtod(text, &end);
-    bool valid = end != text && (!*end || strcmp(end, "s") == 0) && seconds > 0 && seconds < 1e9;
+    static const struct {
+        const char *name;
+        double seconds;
+    } units[] = {{"", 1}, {"ms", 0.001}, {"s", 1}, {"sec", 1}, {"m", 60}, {"min", 60}, {"h", 3600}};
+    size_t unit = 0;
+    while (unit < LENGTH(units) && strcasecmp(end + strspn(end, " "), units[unit].name) != 0)
+        unit++;
+    seconds *= unit < LENGTH(units) ? units[unit].seconds : 0;
+    bool valid = end != text && seconds > 0 && seconds < 1e9;
     *nanoseconds = valid ? (int64_t)larger((uint64_t)(seconds * SECOND), 1) : 0;
     return valid;
 }
@@ -106,7 +114,9 @@ static const char *store(const struct option_spec *spec, const char *value)
     case OPTION_SIZE:
         return parse_size(value, spec->target) ? NULL : "a size such as 500M or 1.5G";
     case OPTION_SECONDS:
-        return parse_seconds(value, spec->target) ? NULL : "a number of seconds above 0";
+        return parse_seconds(value, spec->target)
+                   ? NULL
+                   : "a number of seconds above 0, or a time such as 10m or 1.5h";
     default:
         return parse_range(value, spec->target) ? NULL : "a range such as 16, 10-20, 10- or -20";
     }

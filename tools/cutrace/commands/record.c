@@ -88,12 +88,16 @@ static int run(int argc, char **argv)
         {"gpu-times", 0, OPTION_FLAG, &options.gpu_times, NULL,
          "add when kernels and copies ran on the GPU"},
         {"max-size", 0, OPTION_SIZE, &max_size, "SIZE", "bound the trace, as in 500M"},
+        {"window", 0, OPTION_SECONDS, &options.window, "DURATION",
+         "keep at least that much of the end, as in 10m, and drop the rest"},
     };
     int first = options_parse(&record_command, specs, LENGTH(specs), argc, argv);
     if (first == argc)
         usage_error(&record_command, "record needs a program to run");
     if (max_size && (uint64_t)max_size < SMALLEST_MAX_SIZE)
         usage_error(&record_command, "--max-size must be at least 4M");
+    if (options.window && options.no_data)
+        usage_error(&record_command, "--window needs snapshots of memory, which --no-data forbids");
     options.command = argv + first;
     options.max_size = max_size;
     options.output = expand_output(options.output);

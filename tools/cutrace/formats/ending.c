@@ -2,11 +2,13 @@
 
 #include <string.h>
 
+#include "tools/cutrace/formats/cuts.h"
 #include "tools/cutrace/formats/plain.h"
 
 bool ending_is_known(struct trace *trace)
 {
-    return trace_number(trace, "complete") && trace_last_call(trace);
+    return trace_number(trace, "complete") && trace_last_call(trace) &&
+           !cuts_dropped(trace).failures;
 }
 
 bool ending_is_clean(struct trace *trace)
@@ -47,9 +49,15 @@ char *ending_describe(struct trace *trace, const struct failures *failures)
     if (ending_is_clean(trace))
         return duplicate("No failure.");
     struct text text = {0};
+    int64_t dropped = cuts_dropped(trace).failures;
     const char *failed = failures->handled_count ? "failed without being handled" : "failed";
     if (!trace_last_call(trace))
         text_add(&text, "Cannot tell: no CUDA call was recorded");
+    else if (dropped)
+        text_add(&text,
+                 "Cannot tell: %" PRId64 " call%s failed in the part of the run that was dropped, "
+                 "and none since",
+                 dropped, plural(dropped));
     else if (!ending_is_known(trace))
         text_add(&text, "Cannot tell: the trace is incomplete, and no call in it %s", failed);
     else

@@ -5,6 +5,7 @@
 #include "analysis/explain/fingerprint.h"
 #include "analysis/model/blockers.h"
 #include "schema/api/transfer.h"
+#include "tools/cutrace/formats/cuts.h"
 
 static cJSON *text_or_null(const char *text)
 {
@@ -147,6 +148,7 @@ static cJSON *json_process(struct trace *trace, const struct process *process)
     value_add(object, "calls", value_from_signed(process->calls));
     value_add(object, "driver_version", value_from_signed(process->driver_version));
     value_add(object, "cupti_version", value_from_signed(process->cupti_version));
+    value_add(object, "dropped", cuts_json_process(trace, process->id));
     cJSON *devices = cJSON_AddArrayToObject(object, "devices");
     EACH (device, trace_devices(trace)) {
         if (device->process != process->id)
@@ -191,6 +193,7 @@ cJSON *json_info(struct trace *trace)
     value_add(object, "threads", value_from_signed(totals.threads));
     value_add(object, "kernels", value_from_signed(totals.kernels));
     value_add(object, "stored_bytes", value_from_signed(totals.stored_bytes));
+    value_add(object, "snapshots", cuts_json_cost(trace));
     value_add(object, "replayable", cJSON_CreateBool(!blockers->child));
     value_add(object, "unsupported", blockers);
     cJSON *processes = cJSON_AddArrayToObject(object, "processes");

@@ -57,12 +57,18 @@ size_t allocation_part_count(const struct allocation *allocation)
     return (allocation->range.end - allocation->range.start - 1) / LARGEST_SHADOW + 1;
 }
 
-static void remove_at(size_t position)
+static void free_shadows(struct allocation *allocation)
 {
-    struct allocation *allocation = &allocations[position];
     for (size_t i = 0; allocation->shadows && i < allocation_part_count(allocation); i++)
         shadow_free(allocation->shadows[i]);
     free((void *)allocation->shadows);
+    allocation->shadows = NULL;
+}
+
+static void remove_at(size_t position)
+{
+    struct allocation *allocation = &allocations[position];
+    free_shadows(allocation);
     free(allocation->uses);
     free(allocation->links);
     memmove(allocation, allocation + 1, (--count - position) * sizeof *allocation);
@@ -140,6 +146,14 @@ void mapped_end_context(uint64_t context)
         if (allocations[position].context == context)
             remove_at(position);
     }
+    mapped_unlock();
+}
+
+void mapped_forget_shadows(void)
+{
+    mapped_lock();
+    for (size_t position = 0; position < count; position++)
+        free_shadows(&allocations[position]);
     mapped_unlock();
 }
 

@@ -67,6 +67,7 @@ size_t allocation_part_count(const struct allocation *allocation);
 bool mapped_any(void);
 void mapped_add(const struct allocation *allocation);
 void mapped_end_context(uint64_t context);
+void mapped_forget_shadows(void); // so that the next work sends what it is given whole
 
 // An allocation is out of reach from the entry of its free, as another thread may get its addresses
 // before the exit.

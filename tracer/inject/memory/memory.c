@@ -195,6 +195,7 @@ void memory_after(struct traced_thread *thread, struct open_call *call, const vo
     if (code && call->token)
         marks_set(call->token);
     bool has_waited = !code && after_success(thread, call, parameters, captured);
+    thread->has_waited |= has_waited;
     // The payloads of a load are its images.
     if (api->class == CLASS_REPLAYED && api->kind != KIND_LOAD)
         gates_poll(thread);

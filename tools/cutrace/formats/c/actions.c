@@ -351,6 +351,9 @@ static bool add_action(struct c_writer *writer, const struct action *action)
     case ACTION_WRITE:
         add_write(writer, action);
         return false;
+    case ACTION_RESTORE:
+        c_add_piece(writer, action);
+        return false;
     case ACTION_PROTECT:
         add_protection(writer, action);
         return false;

@@ -117,5 +117,10 @@ void c_add_image(struct c_writer *writer, struct text *text, int64_t call, bool 
 // Adds statements for the step's current actions, up to one that failed in the recording.
 void c_add_actions(struct c_writer *writer);
 
+// snapshot.c
+
+// Adds statements that put a piece of the trace's snapshot back.
+void c_add_piece(struct c_writer *writer, const struct action *restore);
+
 // support.c
 void c_add_support(struct text *text, const bool needed[SUPPORT_KINDS]);

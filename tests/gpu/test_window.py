@@ -1,0 +1,53 @@
+"""Snapshots in the tracer."""
+
+import os
+import random
+import signal
+import sys
+import time
+
+from harness import TESTS, Case, quick, require_imports
+
+LONG_JOB = TESTS / "gpu/long-job.cu"
+
+
+def assert_was_cut(folder):
+    info = folder.json("info")
+    assert info["processes"][0]["dropped"]["calls"] > info["calls"] and not info["warnings"], info
+
+
+@quick
+def test_every_kind_of_state(folder):
+    program = folder.compile(LONG_JOB)
+    assert folder.cutrace("record", "--window", "200ms", program, 3000).stdout == folder.run(program, 3000).stdout
+    assert_was_cut(folder)
+    folder.assert_replays_exactly()
+
+
+def test_training(folder):
+    case = Case(TESTS / "gpu/small_model.py")
+    require_imports(case)
+    command = [sys.executable, case.path, 3000]
+    assert folder.cutrace("record", "--window", "500ms", *command).stdout == folder.run(*command).stdout
+    assert_was_cut(folder)
+    folder.assert_replays_exactly()
+
+
+def test_kills(folder):
+    program, chance = folder.compile(LONG_JOB), random.Random(0)
+    for turn in range(4):
+        trace = f"{turn}.db"
+        with folder.start(folder.executable, "record", "-o", trace, "--window", "10ms", program, 10**5) as recorder:
+            try:
+                while '"before"' not in folder.cutrace("info", trace, "--json", status=None).stdout:
+                    assert recorder.poll() is None
+                    time.sleep(0.2)
+                time.sleep(chance.random())
+                if turn % 2:
+                    recorder.kill()
+                    recorder.wait()
+            finally:
+                os.killpg(recorder.pid, signal.SIGKILL)
+        replay = folder.json("replay", trace, status=3)
+        assert replay["verdict"] == "partial" and not replay["unsupported"], replay
+        assert replay["readbacks"]["equal"] and not replay["readbacks"]["different"], replay

@@ -1,0 +1,102 @@
+// Keeps a windowed trace within --max-size, by shortening the window.
+#include "tracer/collector/window/history.h"
+
+// In hundredths of the room for data.
+enum {
+    FIRST_SNAPSHOT = 25,
+    WITH_SNAPSHOT = 70,
+    FULL = 80,
+};
+
+static uint64_t share(const struct window *window, unsigned hundredths)
+{
+    const struct recording *recording = window->recording;
+    return recording->max_size ? recording_data_limit(recording) / 100 * hundredths : UINT64_MAX;
+}
+
+uint64_t room_for_snapshot(const struct window *window)
+{
+    return share(window, WITH_SNAPSHOT);
+}
+
+// Two windows share what two snapshots leave. The last one's calls are in the size.
+void room_begin_window(struct history *history)
+{
+    const struct window *window = history->window;
+    uint64_t size = writer_size(window->recording->writer);
+    if (!window->recording->max_size)
+        return;
+    uint64_t left = share(window, WITH_SNAPSHOT) - smaller(size, share(window, WITH_SNAPSHOT));
+    uint64_t last = history->growth_limit ? history->growth_limit : share(window, FIRST_SNAPSHOT);
+    history->growth_limit =
+        larger(smaller(left, (left + last) / 2), share(window, FULL - WITH_SNAPSHOT) / 2);
+    history->size_then = size;
+}
+
+bool room_is_used_up(const struct history *history)
+{
+    const struct window *window = history->window;
+    if (!window->recording->max_size)
+        return false;
+    if (history->snapshot.state != WHOLE && history->growth_limit)
+        return true;
+    return writer_size(window->recording->writer) >=
+           (history->growth_limit ? history->size_then + history->growth_limit
+                                  : share(window, FIRST_SNAPSHOT));
+}
+
+static int64_t start_of(const struct history *history)
+{
+    return history->cut.before ? history->cut.time : 0;
+}
+
+// What costs least goes first.
+static bool drop_something(struct window *window)
+{
+    EACH (each, &window->histories) {
+        struct history *history = *each;
+        snapshot_refuse(history, NULL);
+        if (history->snapshot.state == ABANDONED)
+            history_drop_snapshot(history);
+        else if (history->snapshot.state == WHOLE)
+            history_drop_to_snapshot(history);
+        else if (!history->assembler && history->row.calls && !history->has_failure &&
+                 history->last_call < window->latest_call && !history_has_failure(history))
+            history_drop_all(history);
+        else
+            continue;
+        return true;
+    }
+    struct map tried = {0};
+    struct history *oldest;
+    do {
+        oldest = NULL;
+        EACH (history, &window->histories) {
+            if (!map_get(&tried, (*history)->process) &&
+                (!oldest || start_of(*history) < start_of(oldest)))
+                oldest = *history;
+        }
+        if (oldest)
+            map_set(&tried, oldest->process, true);
+    } while (oldest && !history_drop_half(oldest));
+    map_free(&tried, NULL);
+    if (oldest && oldest->was_crowded)
+        oldest->next_attempt = 0;
+    return oldest != NULL;
+}
+
+void window_make_room(struct window *window)
+{
+    struct writer *writer = window->recording->writer;
+    uint64_t full = larger(share(window, FULL), window->size_when_stuck);
+    if (full == UINT64_MAX || writer_size(writer) <= full)
+        return;
+    writer_mind_readers(writer, false);
+    do {
+        while (writer_is_sweeping(writer))
+            writer_sweep(writer);
+    } while (writer_size(writer) > share(window, WITH_SNAPSHOT) && !writer_error(writer) &&
+             drop_something(window));
+    // One call's data may fill the trace, and then the search is not repeated for each chunk.
+    window->size_when_stuck = writer_size(writer) + share(window, 2);
+}
