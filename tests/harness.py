@@ -278,7 +278,7 @@ class Folder:
 
     def assert_trims(self, seed):
         """From a call in the middle half, counted by the work, as the start of a program is nearly all set-up."""
-        work = self.sql("SELECT id FROM launches UNION SELECT id FROM copies ORDER BY 1")
+        work = self.sql("SELECT id FROM launches UNION SELECT id FROM calls WHERE api GLOB '*Memcpy*' ORDER BY 1")
         (asked,) = random.Random(seed).choice(work[len(work) // 4 : len(work) * 3 // 4])
         assert 1 < self.json("trim", "--from", asked, "-o", "late.db")["from"] <= asked
         replay = self.json("replay", "late.db")

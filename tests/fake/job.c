@@ -105,6 +105,9 @@ int main(int count, char **words)
     for (unsigned step = 0; step < steps; step++) {
         usleep(1000);
         add(state, weights);
+        if (is("idles") && step % 100 == 99)
+            for (int i = 0; i < 3; i++, usleep(150000))
+                add(state, weights);
         if (is("never-waits"))
             continue;
         if (is("learns"))

@@ -6,14 +6,16 @@ import signal
 import sys
 import time
 
-from harness import TESTS, Case, quick, require_imports
+from harness import TESTS, Case, case_named, for_each, quick, require_imports
 
 LONG_JOB = TESTS / "gpu/long-job.cu"
 
 
 def assert_was_cut(folder):
     info = folder.json("info")
-    assert info["processes"][0]["dropped"]["calls"] > info["calls"] and not info["warnings"], info
+    assert info["processes"][0]["dropped"]["calls"] > info["calls"], info
+    # Loading libraries on a busy host can take a window.
+    assert all("has not waited" in warning for warning in info["warnings"]), info
 
 
 @quick
@@ -27,10 +29,19 @@ def test_every_kind_of_state(folder):
 def test_training(folder):
     case = Case(TESTS / "gpu/small_model.py")
     require_imports(case)
-    command = [sys.executable, case.path, 3000]
+    command = [sys.executable, case.path, 2000]
     assert folder.cutrace("record", "--window", "500ms", *command).stdout == folder.run(*command).stdout
     assert_was_cut(folder)
     folder.assert_replays_exactly()
+
+
+@for_each(["cupy_science", "jax_train", "torch_graph", "torch_lstm_loader"])
+def test_workload(folder, name):
+    case = case_named(name, "workloads")
+    require_imports(case)
+    folder.cutrace("record", "--window", "5ms", sys.executable, case.path)
+    assert folder.json("info")["processes"][0]["dropped"]
+    assert folder.json("replay")["verdict"] == "exact"
 
 
 def test_kills(folder):

@@ -110,15 +110,20 @@ def test_program_that_never_waits(folder):
     assert dropped(folder) is None and "has not waited" in folder.json("info")["warnings"][0]
 
 
+def test_idle_time_owes_no_wait(folder):
+    assert "waited" not in record(folder, "--window", "100ms", job="idles 300").stderr and dropped(folder)
+
+
 def test_work_that_never_ends(folder):
     folder.environment["FAKE_BUSY"] = "1"
     assert "went on past each wait" in record(folder, "--window", "100ms", job="waits 500").stderr
     assert dropped(folder) is None and assert_replays(folder, least=500)
 
 
-def test_max_size_shortens_the_window(folder):
-    result = record(folder, "--window", "1h", "--max-size", "4M", job="asserts 4000 256")
-    assert size_of(folder) <= 2**22 and folder.json("info")["complete"] and "max-size" not in result.stderr
+@for_each([4, 8])
+def test_max_size_shortens_the_window(folder, mebibytes):
+    result = record(folder, "--window", "1h", "--max-size", f"{mebibytes}M", job="asserts 4000 256")
+    assert size_of(folder) <= mebibytes << 20 and folder.json("info")["complete"] and "max-size" not in result.stderr
     assert folder.json("explain")["failure"]["code"] == 710 and dropped(folder)["calls"] > 2000 * CALLS_PER_STEP
     assert stand_in(folder, limit=8000).json("replay")["matched"]
 

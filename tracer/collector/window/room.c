@@ -3,10 +3,15 @@
 
 // In hundredths of the room for data.
 enum {
+    SHORTEST_WINDOW = 3,
     FIRST_SNAPSHOT = 25,
-    WITH_SNAPSHOT = 70,
+    PLANNED = 70,
     FULL = 80,
 };
+
+#define NO_ROOM_WARNING                                                                            \
+    "--max-size was reached with no snapshot to start from. The end of the run is kept, and "      \
+    "cannot be replayed until there is one"
 
 static uint64_t share(const struct window *window, unsigned hundredths)
 {
@@ -16,21 +21,22 @@ static uint64_t share(const struct window *window, unsigned hundredths)
 
 uint64_t room_for_snapshot(const struct window *window)
 {
-    return share(window, WITH_SNAPSHOT);
+    return share(window, FULL);
 }
 
-// Two windows share what two snapshots leave. The last one's calls are in the size.
+// Two windows share what two snapshots leave. The size counts the last window, and after the first
+// time both snapshots.
 void room_begin_window(struct history *history)
 {
     const struct window *window = history->window;
-    uint64_t size = writer_size(window->recording->writer);
     if (!window->recording->max_size)
         return;
-    uint64_t left = share(window, WITH_SNAPSHOT) - smaller(size, share(window, WITH_SNAPSHOT));
-    uint64_t last = history->growth_limit ? history->growth_limit : share(window, FIRST_SNAPSHOT);
+    uint64_t size = history->size_then = writer_size(window->recording->writer);
+    if (!history->cut.has_snapshot)
+        size += size - smaller(size, history->snapshot.size_at_begin);
+    uint64_t left = share(window, PLANNED) - smaller(size, share(window, PLANNED));
     history->growth_limit =
-        larger(smaller(left, (left + last) / 2), share(window, FULL - WITH_SNAPSHOT) / 2);
-    history->size_then = size;
+        larger(smaller(left, (left + history->growth_limit) / 2), share(window, SHORTEST_WINDOW));
 }
 
 bool room_is_used_up(const struct history *history)
@@ -80,6 +86,8 @@ static bool drop_something(struct window *window)
             map_set(&tried, oldest->process, true);
     } while (oldest && !history_drop_half(oldest));
     map_free(&tried, NULL);
+    if (oldest)
+        window_warn(window, 0, NO_ROOM_WARNING);
     if (oldest && oldest->was_crowded)
         oldest->next_attempt = 0;
     return oldest != NULL;
@@ -95,7 +103,7 @@ void window_make_room(struct window *window)
     do {
         while (writer_is_sweeping(writer))
             writer_sweep(writer);
-    } while (writer_size(writer) > share(window, WITH_SNAPSHOT) && !writer_error(writer) &&
+    } while (writer_size(writer) > share(window, PLANNED) && !writer_error(writer) &&
              drop_something(window));
     // One call's data may fill the trace, and then the search is not repeated for each chunk.
     window->size_when_stuck = writer_size(writer) + share(window, 2);

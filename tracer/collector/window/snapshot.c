@@ -133,7 +133,7 @@ static void end_whole(struct history *history, const struct record_snapshot *rec
     snapshot->state = WHOLE;
     snapshot->lacks_part = record->lacks_part;
     history->since = record->end - window->recording->start;
-    history->overdue = history->failed_attempts = 0;
+    history->lacking = history->failed_attempts = 0;
     history->obstacle = NULL;
     room_begin_window(history);
     window->snapshots++;

@@ -114,7 +114,11 @@ static void ask_if_due(struct history *history)
 {
     struct window *window = history->window;
     int64_t now = history_now(history);
-    if (history->overdue && now > history->overdue && history->snapshot.state != TAKING)
+    // A program that sits idle owes no wait.
+    if (history->is_attempting || history->failed_attempts)
+        history->lacking += (int64_t)smaller(now - smaller(now, history->seen), window->duration / 10);
+    history->seen = now;
+    if (history->lacking > window->duration && history->snapshot.state != TAKING)
         window_warn(window, history->process,
                     history->obstacle ? history->obstacle : NO_WAIT_WARNING);
     if (history->snapshot.state != NO_SNAPSHOT || history->is_attempting ||
@@ -124,9 +128,6 @@ static void ask_if_due(struct history *history)
     history->is_attempting = true;
     atomic_store(&history->channel->refuses_snapshot, false);
     atomic_store(&history->channel->wants_snapshot, true);
-    // The collector may be behind the program, which sees the request only now.
-    if (!history->overdue)
-        history->overdue = clock_now() - window->recording->start + window->duration;
     // The first snapshot writes all, and later ones may cost much less.
     if (window->snapshots > 1)
         check_cost(window);
