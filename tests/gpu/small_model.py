@@ -14,5 +14,5 @@ for step in range(int(sys.argv[1])):
     loss.backward()
     optimizer.step()
     optimizer.zero_grad()
-    if step % 50 == 49:
+    if step % 10 == 9:
         print(loss.item())

@@ -1,4 +1,4 @@
-"""Snapshots in the tracer."""
+"""Snapshots: in the tracer, in reduce, and what the searches make of a trace that starts from one."""
 
 import os
 import random
@@ -62,3 +62,21 @@ def test_kills(folder):
         replay = folder.json("replay", trace, status=3)
         assert replay["verdict"] == "partial" and not replay["unsupported"], replay
         assert replay["readbacks"]["equal"] and not replay["readbacks"]["different"], replay
+
+
+def test_fault_with_a_long_history(folder):
+    folder.cutrace("record", folder.compile(TESTS / "gpu/drift.cu"))
+    reduced = folder.json("reduce", "-o", "small.db")
+    assert reduced["calls_after"] <= 15 and reduced["trials"] < 20, reduced
+    folder.assert_c_program_fails("small.db", 710)
+
+
+def test_nan_from_before_the_cut(folder):
+    case = case_named("mean-over-empty-mask", "silent")
+    require_imports(case)
+    folder.may_fault()
+    folder.cutrace("record", sys.executable, case.path)
+    launches = folder.sql("SELECT id FROM launches ORDER BY id")
+    folder.cutrace("trim", "--from", *launches[len(launches) * 9 // 10], "-o", "late.db")
+    findings = folder.json("check", "late.db", "--for", "nan", status=1)["findings"]
+    assert {finding["kind"] for finding in findings} == {"nan-in-snapshot"}, findings

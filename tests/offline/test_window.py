@@ -8,6 +8,7 @@ import time
 from pathlib import Path
 
 from harness import TESTS, Case, Folder, for_each
+from offline.test_check import add_block, allocations
 from offline.test_record import fake, wait_until
 from stand_in import run_export, use_stand_in
 
@@ -240,3 +241,25 @@ def test_reduce_starts_from_a_snapshot(folder, kind):
     assert gpu.json("replay", "small.db")["failure"]["code"] == 710
     assert "\nfailed 710 " in run_export(gpu, trace="small.db")[1].stdout
     assert not list(folder.path.glob("*.draft*"))
+
+
+def test_trail_that_leads_before_the_cut(folder):
+    record(folder, job="asserts 50")
+    gpu = stand_in(folder, limit=100)
+    ((launch,),) = folder.sql("SELECT max(id) FROM launches")
+    gpu.cutrace("trim", "--from", launch, "-o", "late.db")
+    found = gpu.json("bisect", "late.db")
+    assert "whatever wrote it has been dropped" in found["message"] and "longer --window" in found["fix"], found
+    assert "where this trace starts" in gpu.cutrace("peek", "late.db", "--call", launch).stdout
+    assert "its start was dropped" in gpu.cutrace("peek", "late.db", "--call", 100, status=2).stderr
+
+
+def test_nan_from_before_the_cut(folder):
+    """Some of the state's random words are NaNs, if they are taken for floats."""
+    record(folder, job="waits 20")
+    add_block(folder, allocations(folder)[0], 4096, 12)
+    gpu = stand_in(folder)
+    assert gpu.json("check", "--for", "nan", status=1)["findings"][0]["kind"] == "nan-computed"
+    gpu.cutrace("trim", "--from", 100, "-o", "late.db")
+    (found,) = gpu.json("check", "late.db", "--for", "nan", status=1)["findings"]
+    assert found["kind"] == "nan-in-snapshot" and "already in a float32[1024] tensor" in found["message"], found

@@ -2,6 +2,7 @@
 #include <limits.h>
 
 #include "analysis/explain/findings/wording.h"
+#include "analysis/model/snapshot/pieces.h"
 
 static void add_input(struct account *account, int index)
 {
@@ -29,8 +30,13 @@ void explain_nan(struct account *account)
     uint64_t launches = account_number(account, "launches");
     int inputs = cJSON_GetArraySize(value_at(account->finding->evidence, "inputs"));
     bool is_kernel = account->work.source.kernel;
-    conclude(&account->inquiry, is_kernel ? "nan-computed" : "nan-uploaded",
-             " %s %" PRIu64 " NaN%s into ", is_kernel ? "wrote" : "put", count, plural(count));
+    bool is_older = account_number(account, "older");
+    if (is_older)
+        conclude(&account->inquiry, "nan-in-snapshot", " found %" PRIu64 " NaN%s already in ",
+                 count, plural(count));
+    else
+        conclude(&account->inquiry, is_kernel ? "nan-computed" : "nan-uploaded",
+                 " %s %" PRIu64 " NaN%s into ", is_kernel ? "wrote" : "put", count, plural(count));
     account_add_buffer(account, &buffer);
     account_end_heading(account);
     text_add(account->message, " The first is ");
@@ -38,6 +44,10 @@ void explain_nan(struct account *account)
     text_add(account->message, account_number(account, "inputs are typed")
                                    ? ", and no NaN was among the inputs."
                                    : ".");
+    if (is_older)
+        text_add(account->message,
+                 " No work wrote it since call %" PRId64 ", where this trace starts.",
+                 cut_after(account->inquiry.trace, account->work.at.process, 0));
     if (account_number(account, "guessed"))
         text_add(account->message,
                  " Its type is not known, and its bytes look like float%" PRId64 ".",
@@ -53,9 +63,11 @@ void explain_nan(struct account *account)
     relate(&account->inquiry, download, "read back");
     account->inquiry.diagnosis->buffer = buffer.allocation.id;
     advise(&account->inquiry,
-           is_kernel ? "keep its inputs from 0 / 0, inf - inf, 0 * inf, and the root or logarithm "
-                       "of a negative number"
-                     : "check the data on the host, before it is sent");
+           is_older ? "to find where it began, record with a longer --window, or trim from earlier"
+           : is_kernel
+               ? "keep its inputs from 0 / 0, inf - inf, 0 * inf, and the root or logarithm "
+                 "of a negative number"
+               : "check the data on the host, before it is sent");
 }
 
 void explain_variation(struct account *account)

@@ -8,6 +8,7 @@
 #include "analysis/model/blockers.h"
 #include "analysis/model/failures.h"
 #include "analysis/model/kernels.h"
+#include "analysis/model/snapshot/pieces.h"
 #include "schema/trace/storage/side_files.h"
 #include "tools/cutrace/commands/command.h"
 #include "tools/cutrace/formats/output.h"
@@ -88,10 +89,13 @@ void command_check_replacements(struct trace *trace, const string_list *replacem
 struct call command_find_call(struct trace *trace, int64_t id)
 {
     struct call call;
-    if (!trace_call(trace, id, &call))
-        die(STATUS_BAD_INPUT, "%s has no call %" PRId64 ". 'cutrace dump' lists them",
-            trace_path(trace), id);
-    return call;
+    if (trace_call(trace, id, &call))
+        return call;
+    bool is_dropped = false;
+    EACH (process, trace_processes(trace))
+        is_dropped |= id > 0 && cut_after(trace, process->id, id);
+    die(STATUS_BAD_INPUT, "%s has no call %" PRId64 "%s. 'cutrace dump' lists them",
+        trace_path(trace), id, is_dropped ? ", as its start was dropped" : "");
 }
 
 void command_protect_trace(struct trace *trace, const char *output)

@@ -136,6 +136,7 @@ static void print_writer(struct trace *trace, const struct peeked *peeked)
 {
     struct text line = {0};
     struct call writer;
+    const struct cut *cut = trace_cut(trace, peeked->operand.buffer.allocation.process);
     if (trace_call(trace, peeked->writer, &writer)) {
         text_add(&line, "last written by %scall %" PRId64 ", ",
                  peeked->by_host ? "the host, before " : "", writer.id);
@@ -150,6 +151,8 @@ static void print_writer(struct trace *trace, const struct peeked *peeked)
                  peeked->unchanged_since);
     } else {
         text_add(&line, "no call was seen to change it");
+        if (cut)
+            text_add(&line, " since call %" PRId64 ", where this trace starts", cut->before);
     }
     print_line(stdout, "  %s", line.data);
     text_free(&line);

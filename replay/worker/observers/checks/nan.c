@@ -3,6 +3,7 @@
 //
 // A NaN is a finding once it reaches the host, or if it has passed through many launches and is
 // still there at the end. It reports as `untyped` how many kernels wrote no buffer of a known type.
+#include "analysis/model/snapshot/pieces.h"
 #include "replay/worker/footprints/floats.h"
 #include "replay/worker/footprints/suspects.h"
 
@@ -13,6 +14,7 @@ struct origin {
     cJSON *evidence;   // until it is reported
     bool is_computed;  // and not uploaded, or a constant
     bool is_guessed;   // its type is
+    bool is_older;     // than the trace's cut, and the work only found it
     bool remains;      // at the end
     uint64_t launches; // that it has passed through
 };
@@ -26,6 +28,7 @@ struct contents {
         const struct element_type *type; // NULL if it is only taken to hold them
     } odd[ODDITIES];
     struct work upload; // that wrote it while its type was not known, if its call is not 0
+    bool has_met_work;  // since the trace's cut
 };
 
 struct state {
@@ -131,7 +134,7 @@ static cJSON *describe_input(struct state *state, const struct footprint *footpr
         text_free(&value);
     }
     const struct contents *infinity = odd_input(state, footprint, use, ODD_INFINITE);
-    if (infinity)
+    if (infinity && !infinity->odd[ODD_INFINITE].origin->is_older)
         value_add(input, "infinite since", work_to_json(&infinity->odd[ODD_INFINITE].origin->work));
     return input;
 }
@@ -171,8 +174,9 @@ static void add_inputs(struct state *state, const struct footprint *footprint,
 static void report(struct observation *observation, struct origin *origin, int64_t download)
 {
     struct state *state = observation->state;
-    if (!origin->evidence || !(origin->is_computed || origin->launches))
+    if (!origin->evidence || !(origin->is_computed || origin->is_older || origin->launches))
         return;
+    value_add(origin->evidence, "older", value_from_signed(origin->is_older));
     value_add(origin->evidence, "guessed", value_from_signed(origin->is_guessed));
     value_add(origin->evidence, "launches", value_from_unsigned(origin->launches));
     value_add(origin->evidence, "download", value_from_signed(download));
@@ -182,7 +186,30 @@ static void report(struct observation *observation, struct origin *origin, int64
     origin->evidence = NULL;
 }
 
-// The first kernel that takes an upload tells its type, or else that is guessed.
+// For what no kernel has written. The first that takes it tells its type, or else that is guessed.
+static void scan_given(struct state *state, struct footprint *footprint, const struct use *use,
+                       struct span span, const struct work *upload)
+{
+    struct contents *contents = contents_of(state, footprint, use->buffer);
+    const struct element_type *known = floats_type(&state->floats, footprint, use);
+    const struct element_type *type =
+        known ? known
+              : floats_guess(footprint, use->buffer, span, TRAIT_FLOAT32 | TRAIT_FLOAT64, false);
+    struct scan scan =
+        type_has_nans(type) ? floats_scan_of(use->buffer, span, type) : (struct scan){0};
+    for (int kind = 0; scan.count && kind < ODDITIES; kind++) {
+        if ((kind || probe_scan(footprint->probe, &scan, 1)) && scan.odd[kind].count) {
+            struct origin *origin =
+                new_origin(upload ? upload : &footprint->work, use->buffer, &scan, kind);
+            origin->is_guessed = !known;
+            origin->is_older = !upload;
+            contents->odd[kind].origin = origin;
+            contents->odd[kind].span = floats_odd_span(use->buffer, &scan, kind);
+            contents->odd[kind].type = type;
+        }
+    }
+}
+
 static void scan_upload(struct state *state, struct footprint *footprint, const struct use *use,
                         struct contents *contents)
 {
@@ -194,21 +221,22 @@ static void scan_upload(struct state *state, struct footprint *footprint, const 
         use->part, (struct span){target->address, target->address + region_span(target)});
     if (!span_size(span))
         return;
-    const struct element_type *known = floats_type(&state->floats, footprint, use);
-    const struct element_type *type =
-        known ? known
-              : floats_guess(footprint, use->buffer, span, TRAIT_FLOAT32 | TRAIT_FLOAT64, false);
-    struct scan scan =
-        type_has_nans(type) ? floats_scan_of(use->buffer, span, type) : (struct scan){0};
-    for (int kind = 0; scan.count && kind < ODDITIES; kind++) {
-        if ((kind || probe_scan(footprint->probe, &scan, 1)) && scan.odd[kind].count) {
-            contents->odd[kind].origin = new_origin(&contents->upload, use->buffer, &scan, kind);
-            contents->odd[kind].origin->is_guessed = !known;
-            contents->odd[kind].span = floats_odd_span(use->buffer, &scan, kind);
-            contents->odd[kind].type = type;
-        }
-    }
+    scan_given(state, footprint, use, span, &contents->upload);
     contents->upload.at.id = 0;
+}
+
+// Or the first kernel that passes on a snapshot's NaNs would be blamed for them.
+static void scan_snapshot(struct state *state, struct footprint *footprint, const struct use *use)
+{
+    const struct worker *worker = footprint->worker;
+    if (!cut_after(worker->trace, worker->job.process, use->buffer->made) ||
+        !tracked_is_solid(use->buffer) ||
+        !(footprint->is_kernel || floats_type(&state->floats, footprint, use)))
+        return;
+    struct contents *contents = contents_of(state, footprint, use->buffer);
+    if (!contents->has_met_work && !contents->odd[ODD_NAN].origin)
+        scan_given(state, footprint, use, use->buffer->block ? use->buffer->span : use->part, NULL);
+    contents->has_met_work = true;
 }
 
 static void before_work(struct observation *observation, struct footprint *footprint)
@@ -217,9 +245,10 @@ static void before_work(struct observation *observation, struct footprint *footp
     EACH (buffer, &footprint->tracker->fresh) {
         struct contents *contents = map_get_pointer(&state->contents, (*buffer)->key);
         if (contents)
-            *contents = (struct contents){.buffer = *buffer};
+            *contents = (struct contents){.buffer = *buffer, .has_met_work = true};
     }
     EACH (use, &footprint->uses) {
+        scan_snapshot(state, footprint, use);
         struct contents *contents = map_get_pointer(&state->contents, use->buffer->key);
         if (footprint->is_kernel && contents && contents->upload.at.id)
             scan_upload(state, footprint, use, contents);
