@@ -89,20 +89,28 @@ static void unload(struct contents *contents)
     free(contents->starts.items);
 }
 
+// A little at a time, or a recorder's memory would depend on whether it ran long enough to get
+// here.
 bool undo_trim(int log, uint64_t limit)
 {
-    if (file_size(log) <= limit)
+    uint64_t size = file_size(log);
+    if (size <= limit)
         return true;
-    struct contents contents = load(log);
-    size_t kept = 0;
-    EACH (start, &contents.starts) {
-        if (!kept && contents.size - *start <= limit / 2)
-            kept = contents.size - *start;
+    uint64_t start = 0;
+    for (struct record record; start < size - limit / 2; start += sizeof record + record.size) {
+        if (!file_read(log, &record, sizeof record, start))
+            return false;
     }
-    bool done = file_write(log, contents.bytes + contents.size - kept, kept, 0) &&
-                ftruncate(log, (off_t)kept) == 0;
-    unload(&contents);
-    return done;
+    uint64_t kept = size - smaller(start, size);
+    char *bytes = allocate(MIB);
+    bool done = true;
+    for (uint64_t offset = 0; done && offset < kept; offset += MIB) {
+        size_t length = smaller(MIB, kept - offset);
+        done =
+            file_read(log, bytes, length, start + offset) && file_write(log, bytes, length, offset);
+    }
+    free(bytes);
+    return done && ftruncate(log, (off_t)kept) == 0;
 }
 
 bool undo_belongs(int log, struct stamp commit)
