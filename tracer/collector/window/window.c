@@ -116,7 +116,8 @@ static void ask_if_due(struct history *history)
     int64_t now = history_now(history);
     // A program that sits idle owes no wait.
     if (history->is_attempting || history->failed_attempts)
-        history->lacking += (int64_t)smaller(now - smaller(now, history->seen), window->duration / 10);
+        history->lacking +=
+            (int64_t)smaller(now - smaller(now, history->seen), window->duration / 10);
     history->seen = now;
     if (history->lacking > window->duration && history->snapshot.state != TAKING)
         window_warn(window, history->process,
