@@ -25,6 +25,7 @@ replay_sources = files(
   'search/readbacks.c',
   'search/recorded_fault.c',
   'search/reduce.c',
+  'search/reduce_history.c',
   'search/report.c',
   'search/search.c',
   'search/trial.c',

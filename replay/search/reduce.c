@@ -6,34 +6,14 @@
 #include <unistd.h>
 
 #include "analysis/model/order.h"
-#include "analysis/model/slice.h"
-#include "analysis/model/snapshot/safe_call.h"
 #include "base/numbers.h"
 #include "replay/search/checks/checkup.h"
-#include "replay/search/trim.h"
+#include "replay/search/reducer.h"
 #include "schema/trace/writer.h"
 
-enum {
-    MOST_HOLDING_BACK = 4,
-    SHORT_HISTORY = 32, // launches and copies, among which a search is as quick as a snapshot
-};
+enum { MOST_HOLDING_BACK = 4 };
 
-struct reducer {
-    struct search *search;
-    const struct bisection *bisection;
-    struct reduction *reduction;
-    struct slicer *slicer;
-    int64_t last;
-    id_list pinned;     // the failure and the calls that its explanation blames
-    stored_list stored; // the pointers behind a guilty launch's parameters
-    char *target;       // of the output, which may be a link
-    char *draft;        // where a candidate is written before it replaces the output
-    bool is_misaligned; // which a wild access may be too, but not in place of this
-    bool has_snapshot;  // a fresh one, so that the inputs need no comparing
-    bool has_output;
-};
-
-static bool must_stop(struct reducer *reducer)
+bool reducer_must_stop(struct reducer *reducer)
 {
     struct reduction *reduction = reducer->reduction;
     reduction->cut_short |=
@@ -146,8 +126,7 @@ static bool keep(struct reducer *reducer, const id_list *calls, bool checked)
     return true;
 }
 
-// Tries the pinned calls with these units, less those in [skip, skip + skipped).
-static bool attempt(struct reducer *reducer, const id_list *units, size_t skip, size_t skipped)
+bool reducer_attempt(struct reducer *reducer, const id_list *units, size_t skip, size_t skipped)
 {
     id_list chosen = {0};
     EACH (id, &reducer->pinned) {
@@ -159,7 +138,8 @@ static bool attempt(struct reducer *reducer, const id_list *units, size_t skip, 
             PUSH(&chosen, units->items[i]);
     }
     id_list calls = slice_close(reducer->slicer, &chosen);
-    bool kept = !must_stop(reducer) && fails_alike(reducer, &calls) && keep(reducer, &calls, true);
+    bool kept =
+        !reducer_must_stop(reducer) && fails_alike(reducer, &calls) && keep(reducer, &calls, true);
     free(chosen.items);
     free(calls.items);
     return kept;
@@ -167,13 +147,13 @@ static bool attempt(struct reducer *reducer, const id_list *units, size_t skip, 
 
 // Delta debugging: drops ever smaller runs of units. Early ones go first, as the cause tends to be
 // late.
-static void minimize(struct reducer *reducer, id_list *units)
+void reducer_minimize(struct reducer *reducer, id_list *units)
 {
-    for (size_t run = (units->count + 1) / 2; run > 0 && !must_stop(reducer);
+    for (size_t run = (units->count + 1) / 2; run > 0 && !reducer_must_stop(reducer);
          run = run == 1 ? 0 : (run + 1) / 2) {
-        for (size_t start = 0; start < units->count && !must_stop(reducer);) {
+        for (size_t start = 0; start < units->count && !reducer_must_stop(reducer);) {
             size_t length = smaller(run, units->count - start);
-            if (length == units->count || !attempt(reducer, units, start, length)) {
+            if (length == units->count || !reducer_attempt(reducer, units, start, length)) {
                 start += length;
                 continue;
             }
@@ -198,117 +178,16 @@ static id_list find_units(struct reducer *reducer, bool everything)
     return units;
 }
 
-static bool has_long_history(const struct reducer *reducer, int64_t before)
-{
-    struct search *search = reducer->search;
-    struct cursor *cursor =
-        trace_select(search->trace, (struct call_filter){.process = search->process,
-                                                         .last = before - 1,
-                                                         .kinds = KINDS_OF_WORK,
-                                                         .driver = true});
-    size_t count = 0;
-    for (struct call call; count <= SHORT_HISTORY && cursor_next(cursor, &call);)
-        count++;
-    cursor_close(cursor);
-    return count > SHORT_HISTORY;
-}
-
-static int64_t first_pinned_work(const struct reducer *reducer)
-{
-    struct trace *trace = reducer->search->trace;
-    const struct cut *cut = trace_cut(trace, reducer->search->process);
-    int64_t first = reducer->bisection->diagnosis.call.id;
-    struct call call;
-    EACH (id, &reducer->pinned) {
-        if (*id < first && (!cut || *id >= cut->before) && trace_call(trace, *id, &call) &&
-            KIND_BIT(call.api->kind) & KINDS_OF_WORK)
-            first = *id;
-    }
-    return first;
-}
-
-// Writes a trace that starts at a call, with the memory that the pinned calls and the units reach.
-static bool trim_for(struct reducer *reducer, int64_t from, const id_list *units, const char *path)
-{
-    struct search *search = reducer->search;
-    id_list chosen = {0};
-    EACH (id, &reducer->pinned)
-        PUSH(&chosen, *id);
-    EACH (id, units)
-        PUSH(&chosen, *id);
-    struct map objects = {0};
-    id_list calls = slice_close(reducer->slicer, &chosen);
-    EACH (id, &calls)
-        slice_add_memory(reducer->slicer, *id, &objects);
-    struct trim trim = {.process = search->process,
-                        .from = from,
-                        .last = reducer->last,
-                        .objects = &objects,
-                        .output = path,
-                        .time_limit = search->time_limit};
-    struct outcome outcome = {0};
-    bool is_written = trim_run(search->trace, &trim, &outcome);
-    search->trials++;
-    if (trim.error)
-        warn("cannot write the snapshot %s: %s. Going on without it, which is slower", path,
-             trim.error);
-    free(trim.error);
-    outcome_free(&outcome);
-    map_free(&objects, NULL);
-    free(calls.items);
-    free(chosen.items);
-    return is_written;
-}
-
-// Puts a snapshot in place of all work before a call, and searches among the units after it.
-static bool attempt_from(struct reducer *reducer, int64_t id, const id_list *units)
-{
-    struct search *search = reducer->search;
-    struct trace *whole = search->trace;
-    struct call call;
-    bool rests_on_data = reducer->bisection->diagnosis.check || api_result_is_sticky(search->code);
-    if (!rests_on_data || must_stop(reducer) || !has_long_history(reducer, id) ||
-        !trace_call(whole, id, &call))
-        return false;
-    int64_t from = safe_call_find(whole, &call, true).id;
-    id_list later = {0};
-    EACH (unit, units) {
-        if (*unit >= from)
-            PUSH(&later, *unit);
-    }
-    char *path = format_string("%s.snapshot", reducer->draft);
-    bool found = false;
-    if ((later.count || !units->count) && trim_for(reducer, from, &later, path)) {
-        struct reducer trimmed = *reducer;
-        search->trace = trace_open(path);
-        size_t mark = limits_mark(search->trace);
-        trimmed.slicer =
-            slicer_create(search->trace, search->process, reducer->last, SLICE_WITH_PIECES);
-        trimmed.has_snapshot = true;
-        found = attempt(&trimmed, &later, 0, 0);
-        if (found)
-            minimize(&trimmed, &later);
-        reducer->has_output = trimmed.has_output;
-        slicer_free(trimmed.slicer);
-        limits_forget(search->trace, mark);
-        trace_close(search->trace);
-        search->trace = whole;
-    }
-    unlink(path);
-    free(path);
-    free(later.items);
-    return found;
-}
-
 // With the slice that leads to the pinned calls, or with everything.
 static bool search_units(struct reducer *reducer, bool everything)
 {
     id_list units = find_units(reducer, everything);
-    bool found = units.count && attempt_from(reducer, first_pinned_work(reducer), &units);
+    bool found =
+        units.count && reducer_attempt_from(reducer, reducer_first_pinned_work(reducer), &units);
     bool has_news = units.count || trace_cut(reducer->search->trace, reducer->search->process);
-    if (!found && has_news && attempt(reducer, &units, 0, 0)) {
+    if (!found && has_news && reducer_attempt(reducer, &units, 0, 0)) {
         found = true;
-        minimize(reducer, &units);
+        reducer_minimize(reducer, &units);
     }
     free(units.items);
     return found;
@@ -394,15 +273,17 @@ void reduce_run(struct search *search, const struct bisection *bisection,
     // The pinned calls alone, then with their inputs, then with other calls.
     size_t mark = limits_mark(search->trace);
     const id_list none = {0};
-    int64_t first = first_pinned_work(&reducer);
-    bool found = attempt(&reducer, &none, 0, 0) || attempt_from(&reducer, first, &none) ||
-                 (first != guilty && !bisection->rival && attempt_from(&reducer, guilty, &none));
+    int64_t first = reducer_first_pinned_work(&reducer);
+    bool found =
+        reducer_attempt(&reducer, &none, 0, 0) || reducer_attempt_from(&reducer, first, &none) ||
+        (first != guilty && !bisection->rival && reducer_attempt_from(&reducer, guilty, &none));
     if (!found && trace_cut(search->trace, search->process)) {
         slicer_free(reducer.slicer);
         reducer.slicer =
             slicer_create(search->trace, search->process, reducer.last, SLICE_WITH_PIECES);
     }
-    for (int everything = 0; everything <= 1 && !found && !must_stop(&reducer); everything++)
+    for (int everything = 0; everything <= 1 && !found && !reducer_must_stop(&reducer);
+         everything++)
         found = search_units(&reducer, everything);
     // A replay has proved a result, whatever the slices overlooked.
     if (found)

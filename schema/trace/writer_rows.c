@@ -141,9 +141,10 @@ int64_t writer_add_object(struct writer *writer, const struct object *object)
 {
     struct sql_value size =
         object_kind_is_memory(object->kind) ? sql_integer(object->size) : sql_optional(0);
+    writer->last_object++;
     return database_insert(
         &writer->database, "INSERT INTO objects VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL)",
-        SQL_VALUES(sql_integer(++writer->last_object), sql_integer(object->process),
+        SQL_VALUES(sql_integer(writer->last_object), sql_integer(object->process),
                    sql_text(object_kind_name(object->kind)), sql_integer(object->value), size,
                    sql_text(object->name), sql_optional(object->symbol),
                    sql_optional(object->owner), sql_optional(object->context),

@@ -82,7 +82,10 @@ int main(int count, char **words)
 {
     mode = words[1];
     steps = strtoul(words[2], NULL, 10);
-    size_t size = count > 3 ? strtoul(words[3], NULL, 10) << 10 : BYTES;
+    size_t rows = count > 3 ? (strtoul(words[3], NULL, 10) << 10) / BYTES : 1;
+    size_t size = rows * BYTES;
+    if (!rows)
+        return 2;
     CUmodule module = (CUmodule)0x5000;
     fake_is_eager = true;
     cuInit(0);
@@ -111,7 +114,7 @@ int main(int count, char **words)
         if (is("never-waits"))
             continue;
         if (is("learns"))
-            add(weights + (size_t)step * COUNT % (size / sizeof *weights), state);
+            add(weights + step % rows * COUNT, state);
         // Half of the inputs recur, also after they were dropped.
         upload(input, BYTES, step % 2 ? step : step % 64);
         add(state, input);

@@ -263,3 +263,11 @@ def test_nan_from_before_the_cut(folder):
     gpu.cutrace("trim", "--from", 100, "-o", "late.db")
     (found,) = gpu.json("check", "late.db", "--for", "nan", status=1)["findings"]
     assert found["kind"] == "nan-in-snapshot" and "already in a float32[1024] tensor" in found["message"], found
+
+
+def test_memory_whose_life_was_dropped_is_no_host_pointer(folder):
+    folder.fixture("free-after-reset")
+    gpu = stand_in(folder)
+    gpu.cutrace("trim", "--from", folder.json("explain")["failure"]["id"], "-o", "late.db")
+    found = folder.json("explain", "late.db")
+    assert found["kind"] == "unknown-address" and "or memory that was gone before" in found["message"], found

@@ -291,11 +291,12 @@ bool channel_refuses_snapshot(void)
 
 bool channel_other_is_in_call(const struct traced_thread *thread)
 {
-    for (unsigned i = atomic_load(&channel->ring_count); i-- > 0;) {
-        if (threads[i] != thread && atomic_load(&threads[i]->is_in_call))
-            return true;
-    }
-    return false;
+    bool found = false;
+    pthread_mutex_lock(&threads_lock);
+    for (unsigned i = 0; i < MOST_RINGS && threads[i]; i++)
+        found |= threads[i] != thread && atomic_load(&threads[i]->is_in_call);
+    pthread_mutex_unlock(&threads_lock);
+    return found;
 }
 
 struct pointers *channel_pointers(void)

@@ -109,7 +109,6 @@ static enum snapshot_result send_parts(struct taker *taker, const struct snapsho
 
 static enum snapshot_result send_snapshot(struct taker *taker)
 {
-    payloads_forget_chunks();
     channel_send_note(taker->thread, RECORD_SNAPSHOT_BEGIN, clock_now(), "");
     struct stat status = {0};
     int file = channel_receive_file();
@@ -123,9 +122,11 @@ static enum snapshot_result send_snapshot(struct taker *taker)
     taker->deadline = clock_now() + PATIENCE;
     enum snapshot_result result = send_parts(taker, parts, status.st_size / sizeof *parts);
     munmap((void *)parts, status.st_size);
-    // A later change counts from the snapshot, which a shadow does not match.
-    if (result == SNAPSHOT_WHOLE)
+    if (result == SNAPSHOT_WHOLE) {
+        payloads_forget_chunks();
+        // A later change counts from the snapshot, which a shadow does not match.
         mapped_forget_shadows();
+    }
     return result;
 }
 

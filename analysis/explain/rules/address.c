@@ -1,5 +1,6 @@
 // What is wrong with an address, whichever call it is passed to.
 #include "analysis/explain/inquiry.h"
+#include "analysis/model/snapshot/pieces.h"
 #include "schema/api/transfer.h"
 
 enum { COPIES_SEARCHED = 10000 };
@@ -147,6 +148,15 @@ bool check_device_address(struct inquiry *inquiry, const char *name, uint64_t ad
     if (!used_as_host &&
         (check_null(inquiry, name, address) || check_past_end(inquiry, name, address)))
         return true;
+    int64_t cut = cut_after(inquiry->trace, inquiry->inner.call.process, 0);
+    if (cut && !used_as_host) {
+        conclude(inquiry, "unknown-address",
+                 "%s must be CUDA memory, but 0x%" PRIx64
+                 " lies in no live allocation. It is a host "
+                 "pointer, or memory that was gone before call %" PRId64 ".",
+                 name, address, cut);
+        return advise(inquiry, "pass a pointer into a live allocation");
+    }
     conclude(inquiry, "host-pointer",
              "%s must be CUDA memory, but 0x%" PRIx64
              " lies in no allocation that CUDA made. It is %s host pointer.",

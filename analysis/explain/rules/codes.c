@@ -29,6 +29,7 @@ static const struct {
     {"use-after-free", {VALUE, POINTER, UNREGISTERED}},
     {"use-after-context-end", {VALUE, POINTER, UNREGISTERED}},
     {"host-pointer", {VALUE, POINTER}},
+    {"unknown-address", {VALUE, POINTER}},
     {"null-pointer", {VALUE, POINTER}},
     {"null-after-failed-allocation", {VALUE, POINTER}},
     {"null-output", {VALUE}},

@@ -93,8 +93,11 @@ static bool creates(const struct api *api, enum object_kind kind)
 static void conclude_unmade(struct inquiry *inquiry, const struct reference *reference)
 {
     const char *kind = object_kind_name(reference->handle);
-    conclude(inquiry, "unknown-handle", "%s is 0x%" PRIx64 ", which no call returned as its %s.",
-             reference->name, reference->value, kind);
+    conclude(inquiry, "unknown-handle", "%s is 0x%" PRIx64 ", which no call returned as its %s%s.",
+             reference->name, reference->value, kind,
+             trace_cut(inquiry->trace, inquiry->inner.call.process)
+                 ? ", unless that was destroyed in the part of the run that was dropped"
+                 : "");
     struct cursor *cursor =
         earlier_calls(inquiry, (struct call_filter){.outermost = true, .failed = true});
     for (struct call call; !inquiry->diagnosis->caused_by && cursor_next(cursor, &call);) {

@@ -95,7 +95,7 @@ void contexts_enter(struct plan *plan, struct step *step);
 void contexts_follow(struct plan *plan, const struct step *step, int result);
 uint64_t contexts_current(const struct plan *plan);
 const struct used_context *contexts_find(const struct plan *plan, int64_t id);
-uint64_t contexts_use(struct plan *plan, int64_t context, int64_t call); // 0 if it was not made
+uint64_t contexts_use(struct plan *plan, int64_t id, int64_t call); // 0 if it was not made
 void contexts_add_wait(const struct plan *plan, action_list *actions);
 void contexts_end_captures(struct plan *plan, struct step *step);
 

@@ -164,7 +164,7 @@ static void sort_call(struct sorter *sorter, const struct call *call)
         (api->kind == KIND_GRAPH_LAUNCH && !captured))
         return;
     struct member member = {call->id, api, .group = choose_group(sorter, call, &roles, captured)};
-    if (!member.group)
+    if (!member.group || !sorter->groups.items)
         return;
     struct group *group = &sorter->groups.items[member.group - 1];
     if (api->effect == EFFECT_BEGIN_CAPTURE)
