@@ -35,9 +35,9 @@ def dropped(folder, trace="trace.db"):
 
 
 def assert_replays(folder, trace="trace.db", least=1):
-    """One that was cut short has no verdict but partial."""
+    """One that was killed may be partial, or end before its first readback."""
     replay = stand_in(folder, trace).json("replay", trace, status=None)
-    assert replay["verdict"] in ("exact", "partial") and not replay["differing_results"], replay
+    assert replay["verdict"] in ("exact", "partial", "results-only") and not replay["differing_results"], replay
     readbacks = replay["readbacks"]
     assert readbacks["different"] == 0 and readbacks["equal"] >= least and not replay["unsupported"], replay
     return replay
@@ -169,9 +169,9 @@ def test_random_kills(folder, victim):
         for path in folder.path.glob("trace.db*"):
             path.unlink()
         with record(folder, "--window", "20ms", job="learns 100000 16384", start=True) as recorder:
-            wait_until(lambda: program_of(recorder))
+            wait_until(lambda: "cuMemcpyDtoH" in folder.cutrace("dump", status=None).stdout)
             program = program_of(recorder)
-            time.sleep(chance.uniform(0.3, 1.5))
+            time.sleep(chance.random())
             if victim == "all":
                 os.killpg(recorder.pid, signal.SIGKILL)
             else:
