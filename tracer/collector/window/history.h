@@ -39,7 +39,7 @@ struct history {
     int64_t since;         // the first call, or else the end of the last whole snapshot
     uint64_t size_then;    // of the trace
     uint64_t growth_limit; // from then on, under --max-size
-    int64_t seen;          // the time of the latest call, as last looked at
+    int64_t seen;          // the time up to which the next has been counted
     int64_t lacking;       // how long it has been at work with a snapshot due
     const char *obstacle;  // why the last attempt failed
     int failed_attempts;   // in a row

@@ -118,7 +118,7 @@ static void ask_if_due(struct history *history)
     if (history->is_attempting || history->failed_attempts)
         history->lacking +=
             (int64_t)smaller(now - smaller(now, history->seen), window->duration / 10);
-    history->seen = now;
+    history->seen = (int64_t)larger(now, history->seen);
     if (history->lacking > window->duration && history->snapshot.state != TAKING)
         window_warn(window, history->process,
                     history->obstacle ? history->obstacle : NO_WAIT_WARNING);
@@ -127,6 +127,8 @@ static void ask_if_due(struct history *history)
         return;
     history->snapshot.state = ASKED;
     history->is_attempting = true;
+    // The collector may be behind, and calls that were made before the request owe nothing.
+    history->seen = clock_now() - window->recording->start;
     atomic_store(&history->channel->refuses_snapshot, false);
     atomic_store(&history->channel->wants_snapshot, true);
     // The first snapshot writes all, and later ones may cost much less.
