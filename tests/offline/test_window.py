@@ -151,7 +151,9 @@ def test_processes_that_have_ended(folder):
     failed, healthy, *last = folder.json("info")["processes"]
     assert failed["dropped"] is None and folder.json("explain")["failure"]["process"] == failed["id"]
     assert healthy["calls"] == 0 and healthy["dropped"]["calls"] > 300 * CALLS_PER_STEP
-    for process in last:
+    # One of the last two may end a window before the other.
+    assert any(process["calls"] for process in last)
+    for process in (process for process in last if process["calls"]):
         replay = stand_in(folder).json("replay", "--process", process["id"])
         assert process["dropped"] and replay["verdict"] == "exact", replay
 
@@ -189,6 +191,15 @@ def test_random_kills(folder, victim):
     assert cuts
 
 
+def copies_by_hand(folder, name):
+    """A copy of the log that is made while that is trimmed is of no use, and must be refused."""
+    for suffix in ("", "-undo"):
+        shutil.copy(folder / f"trace.db{suffix}", folder / f"live.db{suffix}")
+    result = folder.cutrace("export", "live.db", "-f", "sqlite", "-o", name, status=None)
+    assert result.returncode == 0 or (result.returncode == 2 and "does not reach back" in result.stderr), result
+    return result.returncode == 0
+
+
 @for_each(["export", "cp"])
 def test_copy_of_a_live_trace(folder, way):
     with record(folder, "--window", "30ms", job="learns 100000 16384", start=True) as recorder:
@@ -201,9 +212,7 @@ def test_copy_of_a_live_trace(folder, way):
                 if way == "export":
                     folder.cutrace("export", "-f", "sqlite", "-o", f"{turn}.db")
                 else:
-                    shutil.copy(folder / "trace.db", folder / f"live-{turn}.db")
-                    shutil.copy(folder / "trace.db-undo", folder / f"live-{turn}.db-undo")
-                    folder.cutrace("export", f"live-{turn}.db", "-f", "sqlite", "-o", f"{turn}.db")
+                    wait_until(lambda name=f"{turn}.db": copies_by_hand(folder, name))
                 time.sleep(0.15)
         finally:
             os.killpg(recorder.pid, signal.SIGKILL)

@@ -156,6 +156,12 @@ static void forget_dropped(struct window *window)
     window->histories.count = kept;
 }
 
+// Room that a reader may still need is reused through the undo log, which a snapshot would flood.
+static bool may_reuse(struct window *window)
+{
+    return window->recording->max_size || may_free(window);
+}
+
 enum window_need window_advance(struct window *window)
 {
     struct writer *writer = window->recording->writer;
@@ -170,7 +176,7 @@ enum window_need window_advance(struct window *window)
     }
     // The next snapshot takes the room of the last, which is cheap to reuse only after a commit.
     if (window->is_uncommitted)
-        return WINDOW_WANTS_COMMIT;
+        return may_reuse(window) ? WINDOW_WANTS_COMMIT : WINDOW_IDLE;
     EACH (history, &window->histories) {
         if ((*history)->assembler)
             ask_if_due(*history);
@@ -184,7 +190,8 @@ enum window_need window_advance(struct window *window)
 
 void window_note_commit(struct window *window)
 {
-    window->is_uncommitted &= writer_is_sweeping(window->recording->writer);
+    window->is_uncommitted = window->is_uncommitted &&
+                             (writer_is_sweeping(window->recording->writer) || !may_reuse(window));
 }
 
 void window_finish(struct window *window)
