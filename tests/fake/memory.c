@@ -404,20 +404,36 @@ static void torn_chunk(void)
     whole_chunks();
 }
 
+static void *wait_beside(void *unused)
+{
+    synchronize();
+    return unused;
+}
+
+static void seen_by_another(void)
+{
+    int *values = allocate(ROW_BYTES);
+    fill(values, ROW);
+    add(values, values, 1);
+    pthread_t other;
+    pthread_create(&other, NULL, wait_beside, NULL);
+    pthread_join(other, NULL);
+}
+
 int main(int count, char **words)
 {
 #define CASE(name) {#name, name}
     static const struct {
         const char *name;
         void (*run)(void);
-    } cases[] = {CASE(iterations),        CASE(large_buffer), CASE(mixed),
-                 CASE(bad_index),         CASE(neighbours),   CASE(read_twice),
-                 CASE(handed_over),       CASE(callbacks),    CASE(gate),
-                 CASE(stored_pointer),    CASE(polled),       CASE(refilled),
-                 CASE(many_uploads),      CASE(never_run),    CASE(refused),
-                 CASE(late_read),         CASE(guard_page),   CASE(unregistered),
-                 CASE(kernel_and_copies), CASE(alias),        CASE(torn_chunk),
-                 CASE(whole_chunks)};
+    } cases[] = {CASE(iterations),        CASE(large_buffer),   CASE(mixed),
+                 CASE(bad_index),         CASE(neighbours),     CASE(read_twice),
+                 CASE(handed_over),       CASE(callbacks),      CASE(gate),
+                 CASE(stored_pointer),    CASE(polled),         CASE(refilled),
+                 CASE(many_uploads),      CASE(never_run),      CASE(refused),
+                 CASE(late_read),         CASE(guard_page),     CASE(unregistered),
+                 CASE(kernel_and_copies), CASE(alias),          CASE(torn_chunk),
+                 CASE(whole_chunks),      CASE(seen_by_another)};
     CUmodule module = (CUmodule)0x5000;
     kind = words[2];
     seed = count > 3 ? strtoull(words[3], NULL, 10) : 0;

@@ -16,7 +16,8 @@ def command_of(folder, case):
 
 
 def assert_healthy(folder, *options):
-    result = folder.json("check", *options, status=None)
+    # Its proofs take many replays, and beside other tests each can take 15 times as long.
+    result = folder.json("check", *options, status=None, timeout=600)
     assert not result["findings"], result
     return result["launches"]
 

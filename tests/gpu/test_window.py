@@ -35,11 +35,13 @@ def test_training(folder):
     folder.assert_replays_exactly()
 
 
-@for_each(["cupy_science", "jax_train", "torch_graph", "torch_lstm_loader"])
+@for_each(["cupy_science", "jax_train", "torch_graph", "torch_streams"])
 def test_workload(folder, name):
     case = case_named(name, "workloads")
     require_imports(case)
-    folder.cutrace("record", "--window", "5ms", sys.executable, case.path)
+    # Without its teardown, which would push the last readback out of so short a window.
+    script = "import os, runpy, sys; kept = runpy.run_path(sys.argv.pop(), run_name='__main__'); os._exit(0)"
+    folder.cutrace("record", "--window", "50ms", sys.executable, "-c", script, case.path)
     assert folder.json("info")["processes"][0]["dropped"]
     assert folder.json("replay")["verdict"] == "exact"
 

@@ -249,3 +249,12 @@ def test_chunks_are_filed_under_their_own_hash(folder):
         return [line.split("#")[1] for line in logged(folder) if " cuMemcpyHtoD" in line][-2:]
 
     assert last_uploads("torn_chunk") == last_uploads("whole_chunks")
+
+
+def test_result_of_a_launch_that_never_returned(folder):
+    record(folder, "seen_by_another", "pinned")
+    assert folder.json("replay")["readbacks"]["equal"] == 1
+    folder.sql("UPDATE call_log SET code = NULL, duration = NULL WHERE id IN (SELECT id FROM launches)")
+    folder.sql("UPDATE meta SET value = 0 WHERE key = 'complete'")
+    replay = folder.json("replay", status=3)
+    assert (replay["verdict"], replay["readbacks"]["different"], replay["readbacks"]["unchecked"]) == ("partial", 0, 1)

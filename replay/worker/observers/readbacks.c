@@ -57,6 +57,21 @@ static void start(struct observation *observation)
     free(warnings.items);
 }
 
+// One thread's wait can see the results of a launch that another had not come back from when the
+// recording ended. No replay issues that launch.
+static bool lacks_writer(struct trace *trace, const struct payload *result)
+{
+    id_list awaited = trace_waits(trace, result->call);
+    bool found = false;
+    EACH (id, &awaited) {
+        struct call call;
+        found |= trace_call(trace, *id, &call) &&
+                 (!call.returned || !trace_outermost(trace, &call).returned);
+    }
+    free(awaited.items);
+    return found;
+}
+
 static void take_results(struct observation *observation)
 {
     struct counts *counts = observation->state;
@@ -65,7 +80,8 @@ static void take_results(struct observation *observation)
         counts->asked++;
         if (worker->data_missing)
             counts->after_zeros++;
-        else
+        else if (digest_equal(result->digest, result->payload.digest) ||
+                 !lacks_writer(worker->trace, &result->payload))
             count(observation, &result->payload, result->digest);
     }
     worker->results.count = 0;
