@@ -20,3 +20,8 @@ bool digest_equal(struct digest a, struct digest b);
 
 // A short hash, for tables in memory.
 uint64_t hash_bytes(const void *bytes, size_t size, uint64_t seed);
+
+static inline uint64_t hash_word(uint64_t word, uint64_t seed)
+{
+    return hash_bytes(&word, sizeof word, seed);
+}

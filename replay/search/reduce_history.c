@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "analysis/model/limits.h"
+#include "analysis/model/snapshot/pieces.h"
 #include "analysis/model/snapshot/safe_call.h"
 #include "replay/search/reducer.h"
 #include "replay/search/trim.h"
@@ -27,12 +28,11 @@ static bool has_long_history(const struct reducer *reducer, int64_t before)
 int64_t reducer_first_pinned_work(const struct reducer *reducer)
 {
     struct trace *trace = reducer->search->trace;
-    const struct cut *cut = trace_cut(trace, reducer->search->process);
     int64_t first = reducer->bisection->diagnosis.call.id;
     struct call call;
     EACH (id, &reducer->pinned) {
-        if (*id < first && (!cut || *id >= cut->before) && trace_call(trace, *id, &call) &&
-            KIND_BIT(call.api->kind) & KINDS_OF_WORK)
+        if (*id < first && !cut_after(trace, reducer->search->process, *id) &&
+            trace_call(trace, *id, &call) && KIND_BIT(call.api->kind) & KINDS_OF_WORK)
             first = *id;
     }
     return first;

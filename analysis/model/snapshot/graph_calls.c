@@ -32,11 +32,6 @@ struct sorter {
     VECTOR(struct reference) references; // of the current call
 };
 
-static uint64_t mix(uint64_t value, uint64_t seed)
-{
-    return hash_bytes(&value, sizeof value, seed);
-}
-
 static bool has_graph_handle(const struct api_type *type, int depth)
 {
     enum { DEEPEST = 2 };
@@ -55,13 +50,13 @@ bool call_concerns_graph(struct trace *trace, const struct call *call)
 
 static size_t group_of(const struct sorter *sorter, enum object_kind kind, uint64_t handle)
 {
-    return map_get(&sorter->handles, mix(handle, kind));
+    return map_get(&sorter->handles, hash_word(handle, kind));
 }
 
 static size_t add_group(struct sorter *sorter, enum object_kind kind, uint64_t handle)
 {
     PUSH(&sorter->groups, (struct group){.kind = kind, .handle = handle});
-    map_set(&sorter->handles, mix(handle, kind), sorter->groups.count);
+    map_set(&sorter->handles, hash_word(handle, kind), sorter->groups.count);
     return sorter->groups.count;
 }
 
@@ -72,11 +67,10 @@ static void note_reference(const struct reference *reference, void *context)
         PUSH(&sorter->references, *reference);
 }
 
-static uint64_t stream_key(const struct call *call, const struct roles *roles)
+uint64_t capture_key(const struct call *call, uint64_t stream)
 {
-    enum { LAST_DEFAULT_STREAM = 2 };
-    uint64_t stream = api_stream(call->api, roles->value[ROLE_STREAM]);
-    return mix(stream, stream <= LAST_DEFAULT_STREAM ? call->thread : 0);
+    stream = api_stream(call->api, stream);
+    return hash_word(stream, api_is_default_stream(OBJECT_STREAM, stream) ? call->thread : 0);
 }
 
 static size_t choose_group(struct sorter *sorter, const struct call *call,
@@ -89,7 +83,7 @@ static size_t choose_group(struct sorter *sorter, const struct call *call,
     if (captured)
         return group_of(sorter, OBJECT_GRAPH, captured);
     if (api->effect == EFFECT_END_CAPTURE)
-        return map_get(&sorter->captures, stream_key(call, roles));
+        return map_get(&sorter->captures, capture_key(call, roles->value[ROLE_STREAM]));
     if (!first)
         return 0;
     bool makes_whole = first->direction == FIELD_OUT && api->class == CLASS_REPLAYED &&
@@ -116,7 +110,8 @@ static bool link_handles(struct sorter *sorter, struct member *member)
     EACH (reference, &sorter->references) {
         size_t other = group_of(sorter, reference->handle, reference->value);
         if (reference->direction == FIELD_OUT) {
-            map_set(&sorter->handles, mix(reference->value, reference->handle), member->group);
+            map_set(&sorter->handles, hash_word(reference->value, reference->handle),
+                    member->group);
             gives = true;
         } else if (other && other != member->group && other != member->sources[0] &&
                    count < MOST_SOURCES) {
@@ -128,9 +123,9 @@ static bool link_handles(struct sorter *sorter, struct member *member)
 
 static bool is_first_query(struct sorter *sorter, const struct member *member)
 {
-    uint64_t key = mix((uintptr_t)member->api, member->group);
+    uint64_t key = hash_word((uintptr_t)member->api, member->group);
     EACH (reference, &sorter->references)
-        key = mix(reference->value, key);
+        key = hash_word(reference->value, key);
     bool is_first = !map_get(&sorter->asked, key);
     map_set(&sorter->asked, key, true);
     return is_first;
@@ -144,9 +139,9 @@ static uint64_t key_of_change(const struct sorter *sorter, const struct member *
     bool of_node = api->effect == EFFECT_CHANGE_EXECUTABLE || (api->kind == KIND_NODE && !gives);
     if (!of_whole && !of_node)
         return 0;
-    uint64_t key = mix((uintptr_t)api, member->group);
+    uint64_t key = hash_word((uintptr_t)api, member->group);
     EACH (reference, &sorter->references)
-        key = of_node && reference->handle == OBJECT_NODE ? mix(reference->value, key) : key;
+        key = of_node && reference->handle == OBJECT_NODE ? hash_word(reference->value, key) : key;
     return key;
 }
 
@@ -168,9 +163,9 @@ static void sort_call(struct sorter *sorter, const struct call *call)
         return;
     struct group *group = &sorter->groups.items[member.group - 1];
     if (api->effect == EFFECT_BEGIN_CAPTURE)
-        map_set(&sorter->captures, stream_key(call, &roles), member.group);
+        map_set(&sorter->captures, capture_key(call, roles.value[ROLE_STREAM]), member.group);
     if (api->effect == EFFECT_END_CAPTURE)
-        map_remove(&sorter->captures, stream_key(call, &roles));
+        map_remove(&sorter->captures, capture_key(call, roles.value[ROLE_STREAM]));
     group->has_ended |= call->code || api_destroyed_kind(api) == group->kind;
     bool gives = link_handles(sorter, &member);
     if (api->class != CLASS_REPLAYED && !(gives && is_first_query(sorter, &member)))
@@ -193,7 +188,7 @@ static bool is_overridden(struct group *group, const struct member *member, stru
     enum api_effect effect = member->api->effect;
     if (!member->overrides)
         return false;
-    uint64_t key = mix(member->overrides, group->version);
+    uint64_t key = hash_word(member->overrides, group->version);
     bool found =
         map_get(changes, key) || (group->is_replaced && effect == EFFECT_CHANGE_EXECUTABLE &&
                                   member->api->kind == KIND_NODE);

@@ -37,7 +37,7 @@ static void file_under(struct map *groups, uint64_t key, const struct piece *pie
 
 static uint64_t buffer_key(const struct piece *piece)
 {
-    return hash_bytes(&piece->buffer, sizeof piece->buffer, piece->process);
+    return hash_word(piece->buffer, piece->process);
 }
 
 static const struct index *index_of(struct trace *trace, int64_t process)

@@ -2,6 +2,7 @@
 
 #include "analysis/model/limits.h"
 #include "analysis/model/order.h"
+#include "analysis/model/snapshot/graph_calls.h"
 #include "base/numbers.h"
 
 enum { FARTHEST_BACK = 10000 }; // for pending work, in ids
@@ -23,9 +24,7 @@ static void add_captures(struct trace *trace, const struct call *at, stretch_lis
                                                  .driver = true});
     struct map open = {0}; // a stream to its stretch, from 1
     for (struct call call; cursor_next(cursor, &call);) {
-        uint64_t stream = api_stream(call.api, trace_role(trace, &call, ROLE_STREAM));
-        uint64_t key = hash_bytes(&stream, sizeof stream,
-                                  api_is_default_stream(OBJECT_STREAM, stream) ? call.thread : 0);
+        uint64_t key = capture_key(&call, trace_role(trace, &call, ROLE_STREAM));
         size_t number = map_get(&open, key);
         if (call.api->effect == EFFECT_BEGIN_CAPTURE && !call.code) {
             PUSH(stretches,

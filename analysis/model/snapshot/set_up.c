@@ -19,11 +19,6 @@ struct finder {
     struct map releases; // of a reference that some earlier call took
 };
 
-static uint64_t mix(uint64_t value, uint64_t seed)
-{
-    return hash_bytes(&value, sizeof value, seed);
-}
-
 static bool context_is_live(const struct finder *finder, int64_t id)
 {
     struct object context;
@@ -122,11 +117,11 @@ static uint64_t key_of_setting(struct finder *finder, const struct call *call)
     struct roles roles;
     trace_roles(finder->trace, call, &roles);
     if (api->effect == EFFECT_RECORD_EVENT)
-        return mix(roles.value[ROLE_EVENT], api->effect);
-    uint64_t key =
-        mix(mix((uintptr_t)api, call->context), api->flags & API_EXCHANGES ? call->thread : 0);
+        return hash_word(roles.value[ROLE_EVENT], api->effect);
+    uint64_t key = hash_word(hash_word((uintptr_t)api, call->context),
+                             api->flags & API_EXCHANGES ? call->thread : 0);
     if (api->effect == EFFECT_SET_KERNEL_ATTRIBUTE)
-        return mix(roles.value[ROLE_FUNCTION], mix(roles.value[ROLE_ATTRIBUTE], key));
+        return hash_word(roles.value[ROLE_FUNCTION], hash_word(roles.value[ROLE_ATTRIBUTE], key));
     char *json = cJSON_PrintUnformatted(trace_arguments(finder->trace, call));
     key = hash_bytes(json, strlen(json), key);
     free(json);
@@ -143,7 +138,7 @@ static bool is_first_seen(struct finder *finder, uint64_t key)
 static void note_handle(const struct reference *reference, void *key)
 {
     if (reference->handle)
-        *(uint64_t *)key = mix(reference->value, reference->handle);
+        *(uint64_t *)key = hash_word(reference->value, reference->handle);
 }
 
 // Each release undoes the latest reference that was taken before it.
@@ -174,7 +169,8 @@ static void consider(struct finder *finder, const struct call *call)
     if (api->kind != KIND_OTHER || has_output(api) || map_get(&finder->creators, call->id))
         return;
     // Most calls here are repeats, which the id of their arguments tells at once.
-    uint64_t repeat = mix(mix((uintptr_t)api, call->arguments), mix(call->context, call->thread));
+    uint64_t repeat = hash_word(hash_word((uintptr_t)api, call->arguments),
+                                hash_word(call->context, call->thread));
     if (map_get(&finder->seen, repeat) || call_concerns_graph(finder->trace, call))
         return;
     map_set(&finder->seen, repeat, true);
@@ -229,7 +225,7 @@ static id_list close_calls(struct finder *finder, struct slicer *slicer)
                                map_get(&finder->creators, object->destroyed);
             if (!object_is_live(object, finder->at.id) && !ends_unseen &&
                 id_list_has(&closed, object->created) && !id_list_has(&closed, object->destroyed) &&
-                is_first_seen(finder, mix(object->destroyed, 0)))
+                is_first_seen(finder, hash_word(object->destroyed, 0)))
                 PUSH(&finder->calls, object->destroyed);
         }
         if (count == finder->calls.count)

@@ -54,7 +54,7 @@ void history_drop_all(struct history *history)
                       .before = writer_next_call(recording->writer),
                       .time = history->window->latest_call,
                       .calls = history->cut.calls + history->row.calls,
-                      .failures = history->cut.failures + history->has_failure};
+                      .failures = history->cut.failures};
     drop(history, &cut, &(id_list){0}, recording_begin_epoch(recording));
     snapshot_clear(&history->snapshot);
 }

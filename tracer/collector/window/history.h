@@ -42,6 +42,7 @@ struct history {
     int64_t seen;          // the time up to which the next has been counted
     int64_t lacking;       // how long it has been at work with a snapshot due
     const char *obstacle;  // why the last attempt failed
+    const char *warned;    // the last warning of a lack, which the trace has
     int failed_attempts;   // in a row
     int64_t next_attempt;
     bool was_crowded; // the last one might have fitted into an empty trace
@@ -69,7 +70,7 @@ int64_t history_now(const struct history *history);
 // Each of these begins a sweep, and the last one must have ended.
 void history_drop_to_snapshot(struct history *history);
 void history_drop_snapshot(struct history *history);
-void history_drop_all(struct history *history); // of a process that has ended
+void history_drop_all(struct history *history); // of a process that has ended well
 // Drops about half of the calls, with no snapshot to start from. Returns false if none can go.
 bool history_drop_half(struct history *history);
 

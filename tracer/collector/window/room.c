@@ -51,11 +51,6 @@ bool room_is_used_up(const struct history *history)
                                   : share(window, FIRST_SNAPSHOT));
 }
 
-static int64_t start_of(const struct history *history)
-{
-    return history->cut.before ? history->cut.time : 0;
-}
-
 // What costs least goes first.
 static bool drop_something(struct window *window)
 {
@@ -79,7 +74,7 @@ static bool drop_something(struct window *window)
         oldest = NULL;
         EACH (history, &window->histories) {
             if (!map_get(&tried, (*history)->process) &&
-                (!oldest || start_of(*history) < start_of(oldest)))
+                (!oldest || (*history)->cut.time < oldest->cut.time))
                 oldest = *history;
         }
         if (oldest)

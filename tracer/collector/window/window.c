@@ -119,9 +119,12 @@ static void ask_if_due(struct history *history)
         history->lacking +=
             (int64_t)smaller(now - smaller(now, history->seen), window->duration / 10);
     history->seen = (int64_t)larger(now, history->seen);
-    if (history->lacking > window->duration && history->snapshot.state != TAKING)
-        window_warn(window, history->process,
-                    history->obstacle ? history->obstacle : NO_WAIT_WARNING);
+    const char *warning = history->obstacle ? history->obstacle : NO_WAIT_WARNING;
+    if (history->lacking > window->duration && history->snapshot.state != TAKING &&
+        warning != history->warned) {
+        window_warn(window, history->process, warning);
+        history->warned = warning;
+    }
     if (history->snapshot.state != NO_SNAPSHOT || history->is_attempting ||
         now < history->next_attempt || !is_due(history))
         return;
