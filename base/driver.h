@@ -15,6 +15,8 @@
     X(cuDeviceGetAttribute)                                                                        \
     X(cuDeviceGetCount)                                                                            \
     X(cuDeviceGetName)                                                                             \
+    X(cuDevicePrimaryCtxRelease)                                                                   \
+    X(cuDevicePrimaryCtxRetain)                                                                    \
     X(cuDeviceTotalMem)                                                                            \
     X(cuDriverGetVersion)                                                                          \
     X(cuEventCreate)                                                                               \

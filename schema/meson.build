@@ -22,7 +22,7 @@ trace_sql = custom_target(
   command: [embed, 'trace_sql', '@INPUT@', '@OUTPUT@'],
 )
 
-shared_schema_sources = files('api/api.c', 'api/native.c', 'api/transfer.c') + [api_table]
+shared_schema_sources = files('api/api.c', 'api/native.c', 'api/transfer.c', 'trace/collective.c') + [api_table]
 schema_sources = files(
   'api/value.c',
   'api/value_format.c',
@@ -34,6 +34,7 @@ schema_sources = files(
   'trace/database.c',
   'trace/objects.c',
   'trace/payloads.c',
+  'trace/ranks.c',
   'trace/snapshots.c',
   'trace/storage/file.c',
   'trace/storage/free_pages.c',

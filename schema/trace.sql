@@ -67,6 +67,13 @@ CREATE TABLE kept_calls (id INTEGER PRIMARY KEY);
 CREATE TABLE pieces (
     id INTEGER PRIMARY KEY, process INTEGER, before INTEGER, object INTEGER, context INTEGER, buffer INTEGER,
     address INTEGER, size INTEGER, width INTEGER, height INTEGER, name TEXT, digest BLOB);
+CREATE TABLE ranks (process INTEGER PRIMARY KEY, rank INTEGER, size INTEGER, end INTEGER);
+CREATE TABLE communicators (
+    id INTEGER PRIMARY KEY, process INTEGER, origin INTEGER, splits INTEGER, rank INTEGER, size INTEGER);
+CREATE TABLE collective_log (
+    call INTEGER PRIMARY KEY, communicator INTEGER, sequence INTEGER, kind INTEGER, state INTEGER, type INTEGER,
+    reduction INTEGER, peer INTEGER, result INTEGER, count INTEGER, source INTEGER, target INTEGER, stream INTEGER,
+    stack INTEGER, start INTEGER, end INTEGER);
 
 CREATE VIEW calls AS
 SELECT c.id, c.parent, c.process, c.thread, apis.name AS api, apis.variant, apis.domain,
@@ -125,3 +132,19 @@ SELECT work.call, work.process, device, stream, kind, kernels.name AS kernel, by
 FROM gpu_work AS work
 LEFT JOIN kernels ON kernels.id = work.kernel
 LEFT JOIN calls ON calls.id = work.call;
+
+CREATE VIEW collectives AS
+SELECT call, m.process, printf('%016x', (origin | splits) - (origin & splits)) AS communicator, rank, size, sequence,
+    api AS operation, count,
+    CASE type WHEN 0 THEN 'int8' WHEN 1 THEN 'uint8' WHEN 2 THEN 'int32' WHEN 3 THEN 'uint32' WHEN 4 THEN 'int64'
+        WHEN 5 THEN 'uint64' WHEN 6 THEN 'float16' WHEN 7 THEN 'float32' WHEN 8 THEN 'float64' WHEN 9 THEN 'bfloat16'
+        WHEN 10 THEN 'float8_e4m3fn' WHEN 11 THEN 'float8_e5m2' ELSE 'unknown' END AS type,
+    CASE WHEN kind <= 2 THEN CASE reduction WHEN 0 THEN 'sum' WHEN 1 THEN 'prod' WHEN 2 THEN 'max' WHEN 3 THEN 'min'
+        WHEN 4 THEN 'avg' ELSE 'custom' END END AS reduction,
+    CASE WHEN kind BETWEEN 2 AND 5 THEN peer END AS root, CASE WHEN kind IN (8, 9) THEN peer END AS peer,
+    printf('0x%x', stream) AS stream, CASE WHEN state < 4 THEN state = 1 END AS finished,
+    CASE state WHEN 0 THEN 'pending' WHEN 1 THEN 'finished' WHEN 2 THEN 'failed' WHEN 3 THEN 'aborted'
+        WHEN 4 THEN 'captured' ELSE 'unknown' END AS state,
+    start_ns, end AS end_ns, file, line, function
+FROM collective_log JOIN communicators AS m ON m.id = communicator JOIN calls ON calls.id = call
+WHERE kind < 10;

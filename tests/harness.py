@@ -172,10 +172,10 @@ class Folder:
         self.environment = SANITIZERS | dict(os.environ)
         self.slots, self.faulting = slots, 0
 
-    def may_fault(self, alone=False):
+    def may_fault(self, alone=False, programs=1):
         """Waits until this test may fault on the GPU, `alone` if under a tool or large. It holds to the test's end."""
         if self.slots and not self.faulting:
-            self.faulting = MOST_FAULTING if alone else 1
+            self.faulting = MOST_FAULTING if alone else programs
             self.slots.take_faulting(self.faulting)
 
     def __truediv__(self, name):

@@ -19,6 +19,7 @@
 #define ENV_NO_DATA "CUTRACE_NO_DATA"
 #define ENV_GPU_TIMES "CUTRACE_GPU_TIMES"
 #define ENV_WINDOW "CUTRACE_WINDOW"
+#define ENV_COLLECTIVES "CUTRACE_COLLECTIVES"
 #define CHANNEL_NAME "cutrace-channel"
 
 enum {
@@ -85,6 +86,8 @@ enum record_type {
     RECORD_WORK,
     RECORD_BLOCK,
     RECORD_AREA, // the next file on the socket is one
+    RECORD_COLLECTIVE,
+    RECORD_COLLECTIVE_END,
     RECORD_ENTER,
     RECORD_EXIT,
     // These belong to the innermost open call of their thread.
@@ -94,8 +97,8 @@ enum record_type {
     RECORD_CORRELATION,
     RECORD_TOKEN,
     RECORD_AWAITED,
+    // These do too, unless they carry the token of an earlier call.
     RECORD_STAGED,
-    // These do too, unless they carry the token of an earlier RECORD_TOKEN.
     RECORD_CHUNK,
     RECORD_PAYLOAD,
     RECORD_REACHED,
@@ -125,6 +128,7 @@ struct record_note {
 struct record_process {
     int64_t parent_pid;
     int32_t driver_version, cupti_version;
+    struct job_rank place; // as its launcher tells
 }; // the command's words, each ending in a null
 
 struct record_device {
@@ -176,7 +180,8 @@ struct record_enter {
     int64_t time;
     uint64_t stack, kernel, context;
     uint32_t api; // an index into api_table
-    uint32_t domain;
+    uint16_t domain;
+    uint16_t is_nccls;
 }; // the parameter struct and the segments of exchanged fields; for UNKNOWN_API, the name
 
 struct record_exit {
@@ -207,7 +212,30 @@ struct record_staged {
     uint64_t address, size;
     uint64_t offset, at_call_size;
     uint32_t area;
-    uint16_t role, stored;
+    uint16_t role;
+    uint8_t stored;
+    uint8_t is_delivery; // of a collective
+};
+
+// Its token's mark tells when it has finished.
+struct record_collective {
+    struct collective collective; // `start` is by the clock
+    uint64_t token;
+    uint64_t stack, context;
+    uint64_t graph;     // that it is captured into, or 0
+    uint64_t handle;    // of its communicator, or 0 if it makes one
+    uint64_t name;      // for one that it makes: a hash of the unique id, or of the split
+    int32_t rank, size; // in its communicator
+    bool is_shrink;     // a split that only some ranks take part in
+};
+
+// What no mark can tell.
+struct record_collective_end {
+    uint64_t token;
+    uint32_t state;
+    int32_t result;
+    uint64_t handle;    // of the communicator that it made, or 0
+    int32_t rank, size; // in that
 };
 
 // Ends the chunks that came since the last one, each with its bytes.

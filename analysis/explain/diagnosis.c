@@ -163,6 +163,8 @@ static void apply_rules(struct inquiry *inquiry)
     if (inquiry->inner.call.api->flags & API_NEVER)
         inquiry->diagnosis->beyond_replay =
             "the call needs files, processes or objects that a replay does not have";
+    if (inquiry->inner.call.api->flags & API_OF_NCCL && !api_result_is_sticky(inquiry->code))
+        inquiry->diagnosis->beyond_replay = "it is a call of NCCL's own, which a replay drops";
     // After a fork or a fault every call fails, whatever its arguments.
     bool found = explain_fork(inquiry) || explain_fault(inquiry);
     for (size_t i = 0; !found && i < LENGTH(rules); i++)

@@ -1,5 +1,7 @@
 #include "analysis/explain/inquiry.h"
 
+#include "analysis/model/collectives.h"
+
 #include <fnmatch.h>
 
 bool conclude(struct inquiry *inquiry, const char *kind, const char *format, ...)
@@ -127,4 +129,27 @@ uint64_t format_size(const char *format, uint64_t channels)
             return product(formats[i].size, channels);
     }
     return 0;
+}
+
+void point_at_other_ranks(struct inquiry *inquiry, const struct call *call, uint64_t address)
+{
+    struct trace *trace = inquiry->trace;
+    struct text *message = &inquiry->diagnosis->message;
+    struct collective collective;
+    if (!collective_of(trace, call, &collective))
+        return;
+    const struct communicator *own = trace_communicator(trace, &collective);
+    int sender = collective_sender(trace, &collective, address, &(uint64_t){0});
+    if (sender < 0)
+        text_add(message, " That combined the values of %d ranks, this one among them.", own->size);
+    else
+        text_add(message, " That came from rank %d%s.", sender,
+                 own->size < trace_rank(trace, call->process).size ? " of its communicator" : "");
+    advise(inquiry, "look at the other ranks: ");
+    advise(inquiry,
+           collective_has_peer(collective.kind) ? "follow what that one gave to its send %" PRId64
+                                                  " to this rank"
+                                                : "follow what they gave to collective %" PRId64,
+           collective.sequence);
+    advise(inquiry, ", in communicator %016" PRIx64, communicator_key(own));
 }

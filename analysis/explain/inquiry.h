@@ -92,6 +92,9 @@ bool check_device_address(struct inquiry *inquiry, const char *name, uint64_t ad
 void relate_memory(struct diagnosis *diagnosis, struct trace *trace, const struct object *object,
                    int64_t at);
 
+// Says whose value a collective put at an address, and advises a look at that rank.
+void point_at_other_ranks(struct inquiry *inquiry, const struct call *call, uint64_t address);
+
 // Names the call that last unmapped part of a range.
 void relate_unmapping(struct inquiry *inquiry, uint64_t start, uint64_t size);
 

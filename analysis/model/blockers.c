@@ -2,9 +2,36 @@
 
 #include <cuda.h>
 
+#include "analysis/model/collectives.h"
 #include "base/map.h"
 
 #define COLLECTIVE_KERNELS "nccl*Kernel*"
+
+static void add_collectives(struct trace *trace, int64_t process, int64_t last,
+                            blocker_list *blockers)
+{
+    struct call call;
+    const char *reason = NULL;
+    struct cursor *cursor = trace_select_collectives(trace, process);
+    for (struct collective each;
+         !reason && cursor_next_collective(cursor, &each) && (!last || each.call <= last);) {
+        reason = collective_obstacle(trace, &each);
+        if (reason && trace_call(trace, each.call, &call))
+            PUSH(blockers, (struct blocker){call, call.api->name, reason});
+    }
+    cursor_close(cursor);
+
+    // A launch that counts as the program's is one that no recorded collective stands for.
+    struct call_filter kernels = {.process = process,
+                                  .last = last,
+                                  .kernels = COLLECTIVE_KERNELS,
+                                  .kinds = KIND_BIT(KIND_LAUNCH) | KIND_BIT(KIND_NODE)};
+    if (trace_has_kernel(trace, COLLECTIVE_KERNELS) && trace_find(trace, kernels, &call))
+        PUSH(blockers,
+             (struct blocker){trace_outermost(trace, &call), trace_kernel_name(trace, call.kernel),
+                              "it is an NCCL kernel, which would wait for its peers. --collectives "
+                              "replaces those only for a libnccl.so that it sees being called"});
+}
 
 blocker_list blockers_find(struct trace *trace, int64_t process, int64_t until)
 {
@@ -34,14 +61,6 @@ blocker_list blockers_find(struct trace *trace, int64_t process, int64_t until)
     }
     cursor_close(cursor);
     map_free(&seen, NULL);
-
-    struct call_filter collectives = {.process = process,
-                                      .last = last,
-                                      .kernels = COLLECTIVE_KERNELS,
-                                      .kinds = KIND_BIT(KIND_LAUNCH) | KIND_BIT(KIND_NODE)};
-    if (trace_has_kernel(trace, COLLECTIVE_KERNELS) && trace_find(trace, collectives, &call))
-        PUSH(&blockers,
-             (struct blocker){trace_outermost(trace, &call), trace_kernel_name(trace, call.kernel),
-                              "it is an NCCL collective, which would wait for its peers"});
+    add_collectives(trace, process, last, &blockers);
     return blockers;
 }

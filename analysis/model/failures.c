@@ -152,7 +152,7 @@ static bool find_retry(struct trace *trace, const struct call *call, struct call
 bool failure_is_expected(const struct call *call)
 {
     return call->code == CUDA_ERROR_NOT_READY || call->code == CUDA_ERROR_DEINITIALIZED ||
-           (call->api->flags & API_PROBE && !api_result_is_sticky(call->code));
+           (call->api->flags & (API_PROBE | API_OF_NCCL) && !api_result_is_sticky(call->code));
 }
 
 static bool ended_well(struct trace *trace)
@@ -169,6 +169,9 @@ static bool follows_fork(struct trace *trace, const struct call *call)
 
 enum verdict failure_judge(struct trace *trace, const struct call *call)
 {
+    if (call->api->flags & API_OF_NCCL && !api_result_is_sticky(call->code) &&
+        trace_fact(trace, call->id, FACT_PASSED_ON, &(uint64_t){0}))
+        return VERDICT_UNHANDLED;
     if (failure_is_expected(call))
         return VERDICT_ROUTINE;
     if (api_result_is_sticky(call->code) || call->api->flags & API_ECHO)

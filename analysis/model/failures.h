@@ -19,7 +19,7 @@ struct failures {
     int64_t handled_count;
 };
 
-// Not-ready, an error at exit, or a probe's answer.
+// Not-ready, an error at exit, a probe's answer, or a failure of NCCL's own that is no fault.
 bool failure_is_expected(const struct call *call);
 
 // For an outermost call that failed.

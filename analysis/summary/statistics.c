@@ -96,7 +96,7 @@ static void count_outermost(struct gathering *gathering, const struct call *call
     const char *name = call->api->name;
     count_call(tally_of(&result->apis, &gathering->apis, hash_bytes(name, strlen(name), 0), name),
                call);
-    if (call->kernel && call->api->kind == KIND_LAUNCH)
+    if (call->kernel && api_real_kind(call->api) == KIND_LAUNCH)
         count_call(kernel_tally(gathering, call->kernel), call);
     if (!call->code)
         return;
@@ -132,8 +132,9 @@ static enum work_kind direction_of(struct trace *trace, const struct call *call,
 static void count_bytes(struct gathering *gathering, const struct call *call)
 {
     struct trace *trace = gathering->trace;
-    if ((call->api->kind != KIND_COPY && call->api->kind != KIND_MEMSET) || call->span ||
-        call->code || !call->returned || graph_capturing(trace, call))
+    enum api_kind kind = api_real_kind(call->api);
+    if ((kind != KIND_COPY && kind != KIND_MEMSET) || call->api->flags & API_COLLECTIVE ||
+        call->span || call->code || !call->returned || graph_capturing(trace, call))
         return;
     struct roles roles;
     struct transfer transfer;

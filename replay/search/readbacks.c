@@ -71,7 +71,8 @@ bool replay_find_export(struct trace *trace, const struct call *readback, struct
         trace,
         (struct call_filter){.process = readback->process, .last = readback->id, .driver = true});
     while (!sharing.found && cursor_next(cursor, call)) {
-        if (call->api->class == CLASS_INERT && call->returned && !call->code)
+        if (call->api->class == CLASS_INERT && !(call->api->flags & API_OF_NCCL) &&
+            call->returned && !call->code)
             value_each_reference(call->api, trace_arguments(trace, call), note_shared_memory,
                                  &sharing);
         trace_trim(trace);

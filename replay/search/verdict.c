@@ -145,6 +145,23 @@ static void add_failures_left_out(struct judgement *judgement)
                 count - 1, plural(count - 1));
 }
 
+// After a fault, none could finish.
+static void add_unfinished_collective(struct judgement *judgement)
+{
+    struct cursor *cursor = trace_select_collectives(judgement->trace, judgement->job->process);
+    for (struct collective each; !judgement->outcome->fault.code &&
+                                 cursor_next_collective(cursor, &each) &&
+                                 is_asked_for(judgement->job, each.call);) {
+        if (!collective_is_unfinished(&each) && each.state != COLLECTIVE_FAILED)
+            continue;
+        ADD_GAP(judgement, "call %" PRId64 ", %s, which %s in the recording", each.call,
+                collective_name(each.kind),
+                each.state == COLLECTIVE_FAILED ? "failed" : "never finished");
+        break;
+    }
+    cursor_close(cursor);
+}
+
 static void add_calls_left_out(struct judgement *judgement)
 {
     const struct job *job = judgement->job;
@@ -161,6 +178,7 @@ static void add_calls_left_out(struct judgement *judgement)
     else if (!progress->calls)
         ADD_GAP(judgement, "anything, as the trace has no call that returned");
     add_failures_left_out(judgement);
+    add_unfinished_collective(judgement);
     EACH (call, &judgement->failures.unhandled) {
         if (!call->returned && is_asked_for(job, call->id))
             ADD_GAP(judgement, "call %" PRId64 ", %s, which never returned in the recording",

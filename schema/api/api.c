@@ -60,6 +60,37 @@ struct api api_unknown(const char *name, const char *symbol, enum api_domain dom
     };
 }
 
+struct api api_of_nccl(const struct api *base)
+{
+    struct api api = *base;
+    api.base = base;
+    api.class = CLASS_INERT;
+    api.reason = "";
+    api.flags = (api.flags | API_OF_NCCL) & ~API_BATCH;
+    api.wait_count = 0;
+    if (api.kind != KIND_ALLOCATE && api.kind != KIND_FREE && api.kind != KIND_DESTROY)
+        api.kind = KIND_OTHER;
+    if (api.effect != EFFECT_IMPORT_MEMORY)
+        api.effect = EFFECT_NONE;
+    return api;
+}
+
+struct api api_of_collective(const char *name)
+{
+    const struct api *base = api_find("cuMemcpyHtoDAsync_v2");
+    struct api api = *base;
+    api.base = base;
+    api.name = name;
+    api.flags |= API_COLLECTIVE;
+    api.wait_count = 0;
+    return api;
+}
+
+enum api_kind api_real_kind(const struct api *api)
+{
+    return api->flags & API_OF_NCCL ? api->base->kind : api->kind;
+}
+
 bool api_is(const struct api *api, const char *name)
 {
     return strcmp(api->name, name) == 0;

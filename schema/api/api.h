@@ -86,6 +86,8 @@ enum api_flag {
     API_GRANULAR = 1 << 12,    // its addresses and sizes must be multiples of the page size
     API_BATCH = 1 << 13,       // a list of copies, which has no roles for their sides
     API_NEVER = 1 << 14,       // it is not issued even where it failed
+    API_OF_NCCL = 1 << 16,     // see api_of_nccl()
+    API_COLLECTIVE = 1 << 17,  // see api_of_collective()
 };
 
 enum object_kind {
@@ -284,6 +286,7 @@ struct api {
     const struct api_wait *waits;
     size_t wait_count;
     int (*invoke)(api_function function, const void *parameters); // NULL if it cannot be issued
+    const struct api *base; // the one that it was derived from, or NULL
 };
 
 extern const struct api api_table[]; // sorted by symbol
@@ -298,6 +301,16 @@ const struct api *api_find(const char *symbol);
 
 // A description for an entry point that is known by name alone. It keeps the two pointers.
 struct api api_unknown(const char *name, const char *symbol, enum api_domain domain);
+
+// The description of a call that NCCL makes for itself. It is not replayed, and it neither does
+// work nor orders any. It still makes and ends objects.
+struct api api_of_nccl(const struct api *base);
+
+// To a replay, a collective is an upload of what it delivered. This keeps the pointer.
+struct api api_of_collective(const char *name);
+
+// What a call did to the GPU, also if it was NCCL's own.
+enum api_kind api_real_kind(const struct api *api);
 
 bool api_is(const struct api *api, const char *name);
 const struct api_role *api_role(const struct api *api, enum role role);

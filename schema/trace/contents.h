@@ -7,6 +7,7 @@
 #include "base/elements.h"
 #include "base/shape.h"
 #include "schema/api/api.h"
+#include "schema/trace/collective.h"
 
 enum { CONTEXT_UNKNOWN = -1 };
 
@@ -36,6 +37,11 @@ struct process {
     int driver_version;
     int cupti_version;
     int64_t calls; // outermost ones
+};
+
+// A process's place in a distributed job.
+struct job_rank {
+    int rank, size; // the size is 0 if that is not known
 };
 
 struct device {
@@ -254,6 +260,9 @@ struct gpu_work {
 #define FACT_PARAMETERS "parameters"         // of the kernel of a launch that never returned
 #define FACT_BAD_PARAMETER "bad parameter"   // the first entry of kernelParams that is no address
 #define FACT_BAD_ARGUMENT "bad argument"     // the same among the arguments of any such call
+
+// Of a call of NCCL's own, whose failure NCCL reported to the program.
+#define FACT_PASSED_ON "passed on"
 
 // Of an outermost call that never returned.
 #define FACT_PROCESS_END "process end"

@@ -9,6 +9,10 @@
 
 enum { TRACE_FORMAT_VERSION = 3 };
 
+// What `apis.class` holds for a derived description.
+#define CLASS_OF_NCCL "nccl"
+#define CLASS_OF_COLLECTIVE "collective"
+
 struct database {
     sqlite3 *connection;
     struct store *store;

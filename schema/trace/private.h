@@ -35,7 +35,9 @@ struct trace {
     VECTOR(struct cut) cuts;
     const struct cut *unswept; // its dropped calls still have rows, which count as absent
     struct map kept;           // the calls before it that do count
-    bool is_borrowed;          // the connection is a writer's
+    bool has_ranks;            // the tables for them
+    communicator_list communicators;
+    bool is_borrowed; // the connection is a writer's
     VECTOR(void *) owned;
     ZSTD_DCtx *decompressor;
     char *chunk;
@@ -51,6 +53,7 @@ struct trace *trace_borrow(const struct database *database);
 
 void database_add_cut(struct database *database, const struct cut *cut, bool is_swept);
 void trace_load_cuts(struct trace *trace);
+void trace_load_communicators(struct trace *trace);
 bool trace_has_dropped(const struct trace *trace, const struct call *call);
 
 struct cursor *cursor_open(struct trace *trace, sqlite3_stmt *query);

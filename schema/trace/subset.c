@@ -31,6 +31,11 @@ static const char copy_pieces[] =
     "INSERT INTO cuts SELECT process, before, time, has_snapshot, calls, failures, 1"
     "    FROM source.cuts WHERE process IN (SELECT process FROM pieces)";
 
+static const char copy_ranks[] =
+    "INSERT INTO ranks SELECT * FROM source.ranks;"
+    "INSERT INTO communicators SELECT * FROM source.communicators;"
+    "INSERT INTO collective_log SELECT * FROM source.collective_log WHERE call IN kept";
+
 static const char copy_inputs[] =
     "INSERT INTO payloads SELECT * FROM source.payloads WHERE call IN kept AND "
     "    role NOT IN ('readback', 'result')";
@@ -107,6 +112,8 @@ static void copy_calls(struct database *database, const struct trace *trace)
 {
     if (trace->version >= FIRST_VERSION_WITH_BLOCKS)
         database_script(database, copy_blocks);
+    if (trace->has_ranks)
+        database_script(database, copy_ranks);
     database_script(database, copy_kept_calls);
 }
 

@@ -108,6 +108,19 @@ static const struct api *keep_unsupported(struct trace *trace, const struct api 
     return trace_keep(trace, &api, sizeof api);
 }
 
+static const struct api *derive_api(struct trace *trace, const struct api *base, const char *name,
+                                    const char *class)
+{
+    struct api api;
+    if (strcmp(class, CLASS_OF_NCCL) == 0)
+        api = api_of_nccl(base);
+    else if (strcmp(class, CLASS_OF_COLLECTIVE) == 0)
+        api = api_of_collective(trace_keep_text(trace, name));
+    else
+        return base;
+    return trace_keep(trace, &api, sizeof api);
+}
+
 static void load_apis(struct trace *trace)
 {
     sqlite3_stmt *query = database_query(
@@ -120,6 +133,7 @@ static void load_apis(struct trace *trace)
                                              driver ? DOMAIN_DRIVER : DOMAIN_RUNTIME);
         if (api->flags & API_BATCH && strcmp(column_text(query, 4), "unsupported") == 0)
             api = keep_unsupported(trace, api, column_text(query, 5));
+        api = derive_api(trace, api, column_text(query, 1), column_text(query, 4));
         map_set(&trace->apis, sqlite3_column_int64(query, 0), (uintptr_t)api);
     }
 }
@@ -164,6 +178,7 @@ static struct trace *load(struct trace *trace)
     load_processes(trace);
     load_devices(trace);
     trace_load_cuts(trace);
+    trace_load_communicators(trace);
     return trace;
 }
 
@@ -232,6 +247,7 @@ void trace_close(struct trace *trace)
     free(trace->processes.items);
     free(trace->devices.items);
     free(trace->cuts.items);
+    free(trace->communicators.items);
     ZSTD_freeDCtx(trace->decompressor);
     free(trace->chunk);
     free(trace);

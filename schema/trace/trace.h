@@ -216,6 +216,23 @@ const struct cut *trace_cut(struct trace *trace, int64_t process);
 // Those of the cut's snapshot, by object and address.
 const piece_list *trace_pieces(struct trace *trace, int64_t process);
 
+// Ranks
+
+typedef VECTOR(struct communicator) communicator_list;
+const communicator_list *trace_communicators(struct trace *trace); // in the order of their making
+
+// By its largest communicator, unless its launcher tells of a larger job.
+struct job_rank trace_rank(struct trace *trace, int64_t process);
+enum process_end trace_process_end(struct trace *trace, int64_t process);
+
+// Of a process, or of all for 0, in the order of their calls.
+struct cursor *trace_select_collectives(struct trace *trace, int64_t process);
+bool cursor_next_collective(struct cursor *cursor, struct collective *collective);
+
+bool trace_collective(struct trace *trace, int64_t call, struct collective *collective);
+const struct communicator *trace_communicator(struct trace *trace,
+                                              const struct collective *collective); // never NULL
+
 // New traces
 
 // Writes one with the given calls and pieces alone. A call whose parent is not among them becomes

@@ -104,8 +104,10 @@ static struct api_use *use_api(struct writer *writer, const struct api *api)
     use->id = database_insert(
         &writer->database, "INSERT INTO apis VALUES (NULL, ?, ?, ?, ?, nullif(?, ''), ?, 0)",
         SQL_VALUES(sql_text(api->name), sql_text(api->symbol), sql_text(domain_name(api)),
-                   sql_text(api_class_name(api->class)), sql_text(api->reason),
-                   sql_text(parameters.data)));
+                   sql_text(api->flags & API_OF_NCCL      ? CLASS_OF_NCCL
+                            : api->flags & API_COLLECTIVE ? CLASS_OF_COLLECTIVE
+                                                          : api_class_name(api->class)),
+                   sql_text(api->reason), sql_text(parameters.data)));
     map_set_pointer(&writer->apis, (uintptr_t)api, use);
     text_free(&parameters);
     return use;

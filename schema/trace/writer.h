@@ -74,6 +74,13 @@ void writer_end_object(struct writer *writer, int64_t object, int64_t call);
 int64_t writer_add_block(struct writer *writer, const struct block *block);
 void writer_end_block(struct writer *writer, int64_t block, int64_t call, int64_t stack);
 
+void writer_put_rank(struct writer *writer, int64_t process, struct job_rank place,
+                     enum process_end end);
+int64_t writer_add_communicator(struct writer *writer, const struct communicator *communicator);
+void writer_add_collective(struct writer *writer, const struct collective *collective);
+void writer_end_collective(struct writer *writer, int64_t call, enum collective_state state,
+                           int result, int64_t time);
+
 // Returns the id of the chunk with that hash, storing it first unless `bytes` is NULL.
 int64_t writer_add_chunk(struct writer *writer, struct digest hash, const void *bytes, size_t size);
 void writer_add_payload(struct writer *writer, const struct payload *payload, const int64_t *chunks,

@@ -185,3 +185,43 @@ void writer_end_block(struct writer *writer, int64_t block, int64_t call, int64_
                  "UPDATE block_log SET freed_after = ?, freed_at = ? WHERE id = ?",
                  SQL_VALUES(sql_integer(call), sql_optional(stack), sql_integer(block)));
 }
+
+void writer_put_rank(struct writer *writer, int64_t process, struct job_rank place,
+                     enum process_end end)
+{
+    database_run(&writer->database, "INSERT OR REPLACE INTO ranks VALUES (?, ?, ?, ?)",
+                 SQL_VALUES(sql_integer(process), sql_integer(place.rank), sql_integer(place.size),
+                            sql_integer(end)));
+}
+
+int64_t writer_add_communicator(struct writer *writer, const struct communicator *communicator)
+{
+    return database_insert(
+        &writer->database, "INSERT INTO communicators VALUES (NULL, ?, ?, ?, ?, ?)",
+        SQL_VALUES(sql_integer(communicator->process), sql_integer(communicator->origin),
+                   sql_integer(communicator->splits), sql_integer(communicator->rank),
+                   sql_integer(communicator->size)));
+}
+
+void writer_add_collective(struct writer *writer, const struct collective *collective)
+{
+    database_run(
+        &writer->database,
+        "INSERT INTO collective_log VALUES (?, ?, ?, ?, ?, ?, ?, ?, 0, ?, ?, ?, ?, ?, ?, NULL)",
+        SQL_VALUES(sql_integer(collective->call), sql_integer(collective->communicator),
+                   sql_integer(collective->sequence), sql_integer(collective->kind),
+                   sql_integer(collective->state), sql_integer(collective->type),
+                   sql_integer(collective->reduction), sql_integer(collective->peer),
+                   sql_integer(collective->count), sql_integer(collective->source),
+                   sql_integer(collective->target), sql_integer(collective->stream),
+                   sql_optional(collective->stack), sql_integer(collective->start)));
+}
+
+void writer_end_collective(struct writer *writer, int64_t call, enum collective_state state,
+                           int result, int64_t time)
+{
+    database_run(
+        &writer->database,
+        "UPDATE collective_log SET state = ?, result = ?, end = ? WHERE call = ?",
+        SQL_VALUES(sql_integer(state), sql_integer(result), sql_integer(time), sql_integer(call)));
+}

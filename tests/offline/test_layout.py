@@ -18,6 +18,7 @@ MAY_USE = {
     "analysis/model": SCHEMA,
     "analysis/explain": MODEL,
     "analysis/diff": MODEL,
+    "analysis/ranks": MODEL,
     "analysis/summary": MODEL,
     "replay/job": SCHEMA,
     "replay/variant": [],

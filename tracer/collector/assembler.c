@@ -30,7 +30,7 @@ void assembler_add_area(struct assembler *assembler, int file)
 
 uint64_t assembler_collect(struct assembler *assembler)
 {
-    return staged_collect(&assembler->staged);
+    return collectives_read_marks(assembler, false) + staged_collect(&assembler->staged);
 }
 
 static void begin_thread(struct assembler *assembler, struct ring_thread *thread, uint64_t tid,
@@ -77,6 +77,11 @@ static bool add_payload(struct assembler *assembler, struct ring_thread *thread,
 static bool add_staged(struct assembler *assembler, struct ring_thread *thread,
                        const struct record_staged *record)
 {
+    if (record->is_delivery)
+        return staged_expect(&assembler->staged, *record,
+                             tokens_call(&assembler->tokens, record->token));
+    if (!thread->depth)
+        return false;
     int64_t call = calls_place(assembler, thread);
     timeline_note_staged(&assembler->timeline, thread->open[0].call.id,
                          record->role == PAYLOAD_READBACK);
@@ -146,6 +151,8 @@ static size_t head_size(enum record_type type)
         [RECORD_RANGE] = sizeof(struct record_range),
         [RECORD_WORK] = sizeof(struct record_work),
         [RECORD_BLOCK] = sizeof(struct record_block),
+        [RECORD_COLLECTIVE] = sizeof(struct record_collective),
+        [RECORD_COLLECTIVE_END] = sizeof(struct record_collective_end),
         [RECORD_STAGED] = sizeof(struct record_staged),
         [RECORD_CHUNK] = sizeof(struct record_chunk),
         [RECORD_PAYLOAD] = sizeof(struct record_payload),
@@ -177,6 +184,8 @@ bool assembler_take(struct assembler *assembler, unsigned ring, enum record_type
     case RECORD_PROCESS:
         describe_process(&assembler->process, &assembler->command, head,
                          (struct bytes){text_of(assembler, tail), tail.size});
+        assembler->place = ((const struct record_process *)head)->place;
+        writer_put_rank(assembler->writer, assembler->process.id, assembler->place, PROCESS_UNSEEN);
         return true;
     case RECORD_DEVICE:
         describe_device(assembler->writer, assembler->process.id,
@@ -200,8 +209,12 @@ bool assembler_take(struct assembler *assembler, unsigned ring, enum record_type
         return blocks_take(
             &assembler->blocks, &assembler->lifetimes, head, tail,
             (int64_t)map_get(&assembler->stacks, ((const struct record_block *)head)->stack));
+    case RECORD_COLLECTIVE:
+        return collectives_take(assembler, thread, head);
+    case RECORD_COLLECTIVE_END:
+        return collectives_take_end(assembler, head);
     case RECORD_STAGED:
-        return thread->depth && add_staged(assembler, thread, head);
+        return add_staged(assembler, thread, head);
     case RECORD_CHUNK:
         PUSH(&thread->chunks, host_data_add_chunk(assembler->recording,
                                                   ((const struct record_chunk *)head)->hash, tail));
@@ -240,6 +253,9 @@ void assembler_finish(struct assembler *assembler, enum process_end end)
         recording_lose(assembler->recording, assembler->process.id,
                        "a process stopped before the result of its cuInit was known, so that may "
                        "not have succeeded");
+    collectives_read_marks(assembler, true);
+    writer_put_rank(assembler->writer, assembler->process.id, assembler->place, end);
+    collectives_free(&assembler->collectives);
     staged_finish(&assembler->staged);
     writer_put_process(assembler->writer, &assembler->process);
     lifetimes_free(&assembler->lifetimes);

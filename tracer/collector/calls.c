@@ -1,5 +1,7 @@
 #include "tracer/collector/calls.h"
 
+#include <cuda.h>
+
 static struct bytes entry_of(const struct pending_call *pending)
 {
     return (struct bytes){text_string(&pending->entry), pending->entry.length};
@@ -55,6 +57,8 @@ bool calls_enter(struct assembler *assembler, struct ring_thread *thread,
         .context = lifetimes_context(&assembler->lifetimes, record->context),
         .start = record->time - recording->start,
     };
+    if (record->is_nccls)
+        call.api = recording_api_of_nccl(recording, call.api);
     if (thread->depth) {
         struct call *parent = &thread->open[thread->depth - 1].call;
         call.parent = calls_place(assembler, thread);
@@ -93,13 +97,53 @@ void calls_leave(struct assembler *assembler, struct ring_thread *thread,
     if (!assembler->first_call.id)
         assembler->first_call = *call;
 
-    if (call->code || !lifetimes_concern(call->api))
+    struct call actual = *call;
+    if (call->api->flags & API_OF_NCCL) {
+        if (call->code && call->code != CUDA_ERROR_NOT_READY && !call->parent &&
+            !(call->api->flags & API_ECHO))
+            assembler->collectives.failed_call = call->id;
+        // What NCCL only looks up or adds to may be the program's, and a replay must get it by a
+        // call that it issues.
+        actual.api = call->api->base;
+        if (actual.api->class != CLASS_REPLAYED || actual.api->flags & API_OWNED ||
+            actual.api->kind == KIND_NODE)
+            return;
+    }
+    if (call->code || !lifetimes_concern(actual.api))
         return;
     if (thread->depth)
         pending->circumstances.symbol = symbol_named_by(&thread->open[0]);
     cJSON *arguments = decode_arguments(call->api, entry_of(pending), segments);
-    lifetimes_note(&assembler->lifetimes, call, arguments, pending->circumstances);
+    lifetimes_note(&assembler->lifetimes, &actual, arguments, pending->circumstances);
     cJSON_Delete(arguments);
+}
+
+struct call calls_add_collective(struct assembler *assembler, struct ring_thread *thread,
+                                 const struct record_collective *record)
+{
+    struct recording *recording = assembler->recording;
+    const struct collective *collective = &record->collective;
+    const uint64_t parameters[] = {
+        collective->target, COLLECTIVE_SOURCE,
+        collective_bytes_delivered(collective, record->rank, record->size), collective->stream};
+    if (!thread->row.id)
+        writer_put_thread(assembler->writer, &thread->row);
+    struct call call = {.process = assembler->process.id,
+                        .thread = thread->row.id,
+                        .api = recording_api_of_collective(recording, collective->kind),
+                        .stack = (int64_t)map_get(&assembler->stacks, record->stack),
+                        .context = lifetimes_context(&assembler->lifetimes, record->context),
+                        .returned = true,
+                        .start = collective->start - recording->start};
+    call.arguments = recording_arguments(
+        recording, call.api, (struct bytes){(const char *)parameters, sizeof parameters},
+        (struct bytes){"", 0});
+    writer_put_call(assembler->writer, &call);
+    assembler->process.calls++;
+    assembler->latest_start = call.start;
+    thread->row.last_call = call.id;
+    thread->changed = true;
+    return call;
 }
 
 void calls_flush(struct assembler *assembler, struct ring_thread *thread, flight_list *in_flight)

@@ -4,6 +4,7 @@
 
 #include "tracer/collector/assembler.h"
 #include "tracer/collector/blocks.h"
+#include "tracer/collector/collectives.h"
 #include "tracer/collector/lifetimes.h"
 #include "tracer/collector/staged.h"
 #include "tracer/collector/timeline.h"
@@ -31,6 +32,7 @@ struct assembler {
     struct recording *recording;
     struct writer *writer;
     struct process process;
+    struct job_rank place;
     struct text command;
     struct call first_call;
     bool has_first_result;
@@ -43,6 +45,7 @@ struct assembler {
     struct map stacks; // a key to an id
     struct staged staged;
     struct tokens tokens;
+    struct collectives collectives;
     struct map parameter_counts; // by kernel, plus one
     struct text text;
 };
@@ -67,6 +70,10 @@ int64_t calls_place(struct assembler *assembler, struct ring_thread *thread);
 // cuFFT gets its functions by a private path. The public call that does the same is filled in.
 void calls_fill_in_lookup(struct assembler *assembler, struct ring_thread *thread,
                           const struct record_kernel *record, struct bytes name);
+
+// Writes the call that stands for a collective.
+struct call calls_add_collective(struct assembler *assembler, struct ring_thread *thread,
+                                 const struct record_collective *record);
 
 // Both write the open calls as they stand. After the second, those will never return.
 void calls_flush(struct assembler *assembler, struct ring_thread *thread, flight_list *in_flight);

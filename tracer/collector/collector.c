@@ -80,6 +80,7 @@ static struct writer *create_trace(struct destination *destination,
     writer_set_number(writer, "started", now.tv_sec * SECOND + now.tv_nsec);
     writer_set_number(writer, "all calls", options->all_calls);
     writer_set_number(writer, "no data", options->no_data);
+    writer_set_number(writer, "collectives", options->collectives);
     writer_set_number(writer, "gpu times", options->gpu_times);
     writer_set_number(writer, "complete", false);
     writer_commit(writer, NULL, 0);
@@ -317,6 +318,8 @@ void collector_record(const struct record_options *options)
         options->no_data ? "1" : NULL,
         ENV_GPU_TIMES,
         options->gpu_times ? "1" : NULL,
+        ENV_COLLECTIVES,
+        options->collectives ? "1" : NULL,
         ENV_WINDOW,
         options->window ? "1" : NULL,
         NULL,

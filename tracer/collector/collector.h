@@ -10,6 +10,7 @@ struct record_options {
     bool all_calls;
     bool no_data;
     bool gpu_times;
+    bool collectives;
     uint64_t max_size; // or 0
     int64_t window;    // or 0
     // Called with the finished trace, in a process of its own, so that no trouble in reading that

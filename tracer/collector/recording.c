@@ -32,6 +32,7 @@ void recording_free(struct recording *recording)
     frame_store_free(&recording->frames);
     map_free(&recording->kernels, NULL);
     map_free(&recording->unknown_apis, free);
+    map_free(&recording->derived_apis, free);
     free(recording->interned);
 }
 
@@ -89,7 +90,8 @@ static int64_t store_arguments(struct recording *recording, const struct api *ap
     int64_t *id = intern(recording, api, digest_bytes(json, strlen(json)));
     if (!*id) {
         struct transfer transfer;
-        bool moves = transfer_from_value(&transfer, api, arguments);
+        bool moves = !(api->flags & API_COLLECTIVE) &&
+                     transfer_from_value(&transfer, api->base ? api->base : api, arguments);
         *id = writer_add_arguments(recording->writer, json,
                                    moves ? region_bytes(&transfer.dst.region) : 0,
                                    moves ? transfer_direction(&transfer) : NULL);
@@ -150,4 +152,25 @@ const struct api *recording_unknown_api(struct recording *recording, const char 
         map_set_pointer(&recording->unknown_apis, key, api);
     }
     return api;
+}
+
+static const struct api *keep_derived(struct recording *recording, const void *key, struct api api)
+{
+    struct api *kept = memcpy(allocate(sizeof api), &api, sizeof api);
+    map_set_pointer(&recording->derived_apis, (uintptr_t)key, kept);
+    return kept;
+}
+
+const struct api *recording_api_of_nccl(struct recording *recording, const struct api *base)
+{
+    const struct api *api = map_get_pointer(&recording->derived_apis, (uintptr_t)base);
+    return api ? api : keep_derived(recording, base, api_of_nccl(base));
+}
+
+const struct api *recording_api_of_collective(struct recording *recording,
+                                              enum collective_kind kind)
+{
+    const char *name = collective_name(kind);
+    const struct api *api = map_get_pointer(&recording->derived_apis, (uintptr_t)name);
+    return api ? api : keep_derived(recording, name, api_of_collective(name));
 }

@@ -13,6 +13,7 @@ struct recording {
     struct frame_store frames;
     struct map kernels;      // a key to an id
     struct map unknown_apis; // a hash of the name to a struct api *
+    struct map derived_apis; // by their base, or by the name of their collective
     struct interned *interned;
 };
 
@@ -39,3 +40,6 @@ struct epoch recording_begin_epoch(struct recording *recording);
 int64_t recording_add_kernel(struct recording *recording, uint64_t key, const char *symbol);
 const struct api *recording_unknown_api(struct recording *recording, const char *symbol,
                                         enum api_domain domain);
+const struct api *recording_api_of_nccl(struct recording *recording, const struct api *base);
+const struct api *recording_api_of_collective(struct recording *recording,
+                                              enum collective_kind kind);

@@ -40,6 +40,12 @@ bool staged_expect(struct staged *staged, struct record_staged record, int64_t c
     return true;
 }
 
+bool staged_has_mark(const struct staged *staged, uint64_t token)
+{
+    return staged->areas.count && staged->areas.items[0].size >= sizeof(struct marks) &&
+           mark_is_set((struct marks *)staged->areas.items[0].data, token);
+}
+
 static const char *data_of(const struct staged *staged, const struct slot *slot)
 {
     return staged->areas.items[slot->record.area].data + slot->record.offset;
@@ -78,7 +84,7 @@ static bool take_some(struct staged *staged, struct slot *slot, uint64_t *taken)
 {
     const struct record_staged *record = &slot->record;
     const char *data = data_of(staged, slot);
-    if (!mark_is_set((struct marks *)staged->areas.items[0].data, record->token))
+    if (!staged_has_mark(staged, record->token))
         return false;
     while (slot->payload.size < record->size) {
         if (*taken >= BYTES_PER_TURN)
@@ -128,7 +134,7 @@ void staged_finish(struct staged *staged)
     while (staged_collect(staged))
         continue;
     EACH (slot, &staged->slots) {
-        if (slot->record.role == PAYLOAD_UPLOAD)
+        if (slot->record.role == PAYLOAD_UPLOAD && !slot->record.is_delivery)
             add_unfinished(staged, slot);
         free(slot->chunks.items);
     }

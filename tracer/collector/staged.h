@@ -18,6 +18,8 @@ void staged_add_area(struct staged *staged, int file);
 // Returns false if the record makes no sense.
 bool staged_expect(struct staged *staged, struct record_staged record, int64_t call);
 
+bool staged_has_mark(const struct staged *staged, uint64_t token);
+
 // Works for a short while, so that a commit can follow, and returns how many bytes it took.
 uint64_t staged_collect(struct staged *staged);
 

@@ -14,6 +14,8 @@ struct open_call {
     uint64_t function;
     uint32_t parameter_count; // of that function
     bool nested_failure;
+    bool is_nccls;       // NCCL made it for itself, so it is only listed
+    bool is_within_nccl; // also true of the calls that set up contexts for it
 
     // memory/
     uint64_t token;

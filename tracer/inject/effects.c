@@ -86,6 +86,11 @@ void effects_after(struct traced_thread *thread, struct open_call *call, const v
 {
     const struct api *api = call->api;
     bool captured = false;
+    if (call->is_nccls) {
+        if (api->parameters && parameters && code && api->kind != KIND_LOAD)
+            after_failure(thread, call, parameters, code);
+        return;
+    }
     if (api->domain == DOMAIN_DRIVER)
         streams_count_captures(api, code);
     if (api->parameters && parameters && code)

@@ -14,9 +14,26 @@
 static atomic_bool devices_sent;
 static atomic_bool exclusive_managed_memory;
 
+// torchrun comes first, as Slurm or MPI may have started it once for each host.
+static struct job_rank ask_launcher(void)
+{
+    static const char *const names[][2] = {{"RANK", "WORLD_SIZE"},
+                                           {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
+                                           {"PMI_RANK", "PMI_SIZE"},
+                                           {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS"}};
+    for (size_t i = 0; i < LENGTH(names); i++) {
+        const char *rank = getenv(names[i][0]);
+        const char *size = getenv(names[i][1]);
+        if (rank && size)
+            return (struct job_rank){(int)strtol(rank, NULL, 10), (int)strtol(size, NULL, 10)};
+    }
+    return (struct job_rank){0};
+}
+
 void facts_send_process(struct traced_thread *thread, int cupti_version)
 {
-    struct record_process record = {.parent_pid = getppid(), .cupti_version = cupti_version};
+    struct record_process record = {
+        .parent_pid = getppid(), .cupti_version = cupti_version, .place = ask_launcher()};
     if (driver.cuDriverGetVersion)
         driver.cuDriverGetVersion(&record.driver_version);
     int file = open("/proc/self/cmdline", O_RDONLY | O_CLOEXEC);

@@ -3,6 +3,7 @@
 // NVTX does the same with NVTX_INJECTION64_PATH and the second.
 #include <stdlib.h>
 
+#include "tracer/inject/frameworks/collectives.h"
 #include "tracer/inject/nvtx.h"
 #include "tracer/inject/nvtx_ranges.h"
 #include "tracer/inject/payloads.h"
@@ -22,6 +23,8 @@ int InitializeInjection(void)
     payloads_start(!getenv(ENV_NO_DATA));
     if (getenv(ENV_WINDOW))
         snapshot_allow();
+    if (getenv(ENV_COLLECTIVES))
+        collectives_keep_data();
     struct traced_thread *thread = channel_thread();
     if (thread) {
         subscriber_start(thread, getenv(ENV_ALL_CALLS) != NULL, getenv(ENV_GPU_TIMES) != NULL);

@@ -7,6 +7,7 @@
 
 #include "base/driver.h"
 #include "base/snapshot_part.h"
+#include "tracer/inject/frameworks/collectives.h"
 #include "tracer/inject/hold.h"
 #include "tracer/inject/memory/mapped.h"
 #include "tracer/inject/memory/streams.h"
@@ -136,7 +137,8 @@ static void take(struct traced_thread *thread)
                           .record_context = dlsym(driver.library, "cuCtxRecordEvent")};
     struct record_snapshot record = {.start = clock_now(), .result = SNAPSHOT_OLD_DRIVER};
     if (taker.record_context) {
-        bool is_alone = hold_begin(thread, record.start + PATIENCE) && !streams_may_capture();
+        bool is_alone = hold_begin(thread, record.start + PATIENCE) && !streams_may_capture() &&
+                        !collectives_are_issuing();
         record.result = is_alone ? send_snapshot(&taker) : SNAPSHOT_BUSY;
         hold_end();
     }

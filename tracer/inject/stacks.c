@@ -7,6 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "tracer/inject/frameworks/modules.h"
+#include "tracer/inject/frameworks/nccl.h"
 #include "tracer/inject/frameworks/torch.h"
 #include "tracer/inject/python.h"
 
@@ -45,14 +47,8 @@ static int count_loads(struct dl_phdr_info *module, size_t size, void *loads)
 static int send_module(struct dl_phdr_info *module, size_t size, void *thread)
 {
     (void)size;
-    struct record_module record = {.bias = module->dlpi_addr, .start = UINT64_MAX};
-    for (int i = 0; i < module->dlpi_phnum; i++) {
-        const ElfW(Phdr) *segment = &module->dlpi_phdr[i];
-        if (segment->p_type != PT_LOAD)
-            continue;
-        record.start = smaller(record.start, record.bias + segment->p_vaddr);
-        record.end = larger(record.end, record.bias + segment->p_vaddr + segment->p_memsz);
-    }
+    struct span extent = modules_extent(module);
+    struct record_module record = {module->dlpi_addr, extent.start, extent.end};
     char resolved[PATH_MAX];
     const char *path = module->dlpi_name;
     if (path[0] != '/' && realpath(path[0] ? path : "/proc/self/exe", resolved))
@@ -69,6 +65,7 @@ static void send_new_modules(struct traced_thread *thread)
         return;
     pthread_mutex_lock(&modules_lock);
     dl_iterate_phdr(send_module, thread);
+    nccl_attach();
     atomic_store(&modules_sent, loads);
     pthread_mutex_unlock(&modules_lock);
 }
@@ -76,7 +73,6 @@ static void send_new_modules(struct traced_thread *thread)
 static void send_stack(struct traced_thread *thread, const struct record_stack *record,
                        void *const *native, const struct python_frame *python)
 {
-    send_new_modules(thread);
     char *next = mempcpy(thread->scratch, native, record->native_count * sizeof *native);
     for (uint32_t i = 0; i < record->python_count; i++) {
         int32_t line = python_line(&python[i]);
@@ -88,12 +84,22 @@ static void send_stack(struct traced_thread *thread, const struct record_stack *
                  next - thread->scratch);
 }
 
-static void send_if_new(struct traced_thread *thread, const struct record_stack *record,
+static void note_nccl(struct record_stack *record, void *const *native)
+{
+    record->key = (record->key & ~STACK_IN_NCCL) |
+                  (nccl_holds_any(native, record->native_count) ? STACK_IN_NCCL : 0);
+}
+
+static void send_if_new(struct traced_thread *thread, struct record_stack *record,
                         void *const *native, const struct python_frame *python)
 {
     uint64_t *pair = &thread->known_stacks[record->key % KNOWN_STACKS & ~(uint64_t)1];
+    note_nccl(record, native);
     if (pair[0] == record->key || pair[1] == record->key)
         return;
+    send_new_modules(thread);
+    // NCCL may be one of those.
+    note_nccl(record, native);
     send_stack(thread, record, native, python);
     pair[1] = pair[0];
     pair[0] = record->key;

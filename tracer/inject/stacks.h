@@ -10,3 +10,6 @@ uint64_t stacks_capture(struct traced_thread *thread);
 
 // The same with Python's frames alone, which cost no unwinding. 0 if there are none.
 uint64_t stacks_capture_python(struct traced_thread *thread);
+
+// Set in the key of a stack that passes through NCCL.
+#define STACK_IN_NCCL ((uint64_t)1 << 63)

@@ -14,6 +14,7 @@
 #include "tracer/inject/effects.h"
 #include "tracer/inject/facts.h"
 #include "tracer/inject/first_call.h"
+#include "tracer/inject/frameworks/nccl.h"
 #include "tracer/inject/frameworks/torch.h"
 #include "tracer/inject/peek.h"
 #include "tracer/inject/snapshot.h"
@@ -27,6 +28,11 @@ static atomic_bool echoes_enabled;
 // Set while the tracer runs, so that its own CUDA calls and their log lines stay out of the trace.
 static _Thread_local bool busy;
 static _Thread_local bool heard_own_call;
+
+void subscriber_pause(bool paused)
+{
+    busy = paused;
+}
 
 static void enable_flagged(unsigned flag, bool enabled)
 {
@@ -53,6 +59,9 @@ static void send_entry(struct traced_thread *thread, struct open_call *call,
                                   .context = (uintptr_t)data->context,
                                   .api = api ? api - api_table : UNKNOWN_API,
                                   .domain = call->domain};
+    call->is_within_nccl =
+        thread->depth > 1 ? call[-1].is_within_nccl : nccl_makes_call(record.stack & STACK_IN_NCCL);
+    record.is_nccls = call->is_nccls = call->is_within_nccl && nccl_keeps_to_itself(thread, api);
     const void *parameters = data->functionParams;
     const void *tail = parameters;
     size_t size = 0;
@@ -65,7 +74,8 @@ static void send_entry(struct traced_thread *thread, struct open_call *call,
         const struct kernel *kernel = kernels_find(thread, call->function);
         record.kernel = kernel ? kernel->key : 0;
         call->parameter_count = kernel ? kernel->count : 0;
-        effects_prepare(thread, call, parameters);
+        if (!call->is_nccls)
+            effects_prepare(thread, call, parameters);
         size = api->parameters->size;
         if (api->flags & API_EXCHANGES) {
             tail = memcpy(thread->scratch, parameters, size);
@@ -91,7 +101,7 @@ static void on_entry(struct traced_thread *thread, enum api_domain domain, uint3
                                .domain = domain,
                                .callback_id = id};
     send_entry(thread, call, data);
-    if (call->api && call->api->parameters && data->functionParams)
+    if (call->api && call->api->parameters && data->functionParams && !call->is_nccls)
         effects_before(thread, call, data->functionParams);
 }
 

@@ -10,6 +10,7 @@ enum origin_kind {
     ORIGIN_NOTHING, // since the memory was handed out
     ORIGIN_DROPPED, // nothing since the trace's cut
     ORIGIN_HOST,
+    ORIGIN_COLLECTIVE,
     ORIGIN_UPLOAD,
     ORIGIN_COPY,
     ORIGIN_MEMSET,

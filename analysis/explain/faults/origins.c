@@ -108,11 +108,10 @@ static void explain_stale_address(struct inquiry *inquiry, const struct origin *
 static void explain_origin(struct inquiry *inquiry, const struct origin *origin, bool is_first,
                            const char *it)
 {
-    static const char *const roles[] = {[ORIGIN_UPLOAD] = "uploaded",
-                                        [ORIGIN_COPY] = "copied",
-                                        [ORIGIN_MEMSET] = "set",
-                                        [ORIGIN_KERNEL] = "written",
-                                        [ORIGIN_OVERRUN] = "overwritten"};
+    static const char *const roles[] = {
+        [ORIGIN_COLLECTIVE] = "delivered", [ORIGIN_UPLOAD] = "uploaded",
+        [ORIGIN_COPY] = "copied",          [ORIGIN_MEMSET] = "set",
+        [ORIGIN_KERNEL] = "written",       [ORIGIN_OVERRUN] = "overwritten"};
     struct text *message = &inquiry->diagnosis->message;
     if (!is_first) {
         text_add(message, " That took it from ");
@@ -151,6 +150,10 @@ static void explain_origin(struct inquiry *inquiry, const struct origin *origin,
     else if (origin->kind == ORIGIN_KERNEL && *origin->store.path)
         text_add(message, ", in its line %s:%d", path_base(origin->store.path), origin->store.line);
     text_add(message, ".");
+    if (origin->kind == ORIGIN_COLLECTIVE) {
+        advise_instead(inquiry, "fault-from-collective");
+        point_at_other_ranks(inquiry, &origin->work.source, origin->address);
+    }
     if (origin->is_stale)
         explain_stale_address(inquiry, origin);
     if (!origin->source_changed)

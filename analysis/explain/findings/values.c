@@ -31,11 +31,15 @@ void explain_nan(struct account *account)
     int inputs = cJSON_GetArraySize(value_at(account->finding->evidence, "inputs"));
     bool is_kernel = account->work.source.kernel;
     bool is_older = account_number(account, "older");
+    bool is_delivered = !is_older && account->work.source.api->flags & API_COLLECTIVE;
     if (is_older)
         conclude(&account->inquiry, "nan-in-snapshot", " found %" PRIu64 " NaN%s already in ",
                  count, plural(count));
     else
-        conclude(&account->inquiry, is_kernel ? "nan-computed" : "nan-uploaded",
+        conclude(&account->inquiry,
+                 is_delivered ? "nan-from-collective"
+                 : is_kernel  ? "nan-computed"
+                              : "nan-uploaded",
                  " %s %" PRIu64 " NaN%s into ", is_kernel ? "wrote" : "put", count, plural(count));
     account_add_buffer(account, &buffer);
     account_end_heading(account);
@@ -62,6 +66,11 @@ void explain_nan(struct account *account)
     text_add(account->message, download ? "reached the host." : "was still there at the end.");
     relate(&account->inquiry, download, "read back");
     account->inquiry.diagnosis->buffer = buffer.allocation.id;
+    if (is_delivered) {
+        point_at_other_ranks(&account->inquiry, &account->work.source,
+                             buffer.start + account_number(account, "buffer.first"));
+        return;
+    }
     advise(&account->inquiry,
            is_older ? "to find where it began, record with a longer --window, or trim from earlier"
            : is_kernel

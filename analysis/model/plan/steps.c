@@ -1,6 +1,7 @@
 // Which call comes next, on which thread, and whether it goes to the driver or the runtime.
 #include <cuda.h>
 
+#include "analysis/model/collectives.h"
 #include "analysis/model/failures.h"
 #include "analysis/model/plan/private.h"
 #include "analysis/model/slice.h"
@@ -162,17 +163,33 @@ static bool came_during_shutdown(const struct call *call)
     return call->code == CUDA_ERROR_DEINITIALIZED;
 }
 
+// Returns whether it has anything to upload.
+static bool prepare_collective(struct plan *plan, struct step *step)
+{
+    struct collective collective;
+    if (!collective_of(plan->trace, &step->call, &collective))
+        die(STATUS_BAD_INPUT, "%s is damaged: it lacks the collective of call %" PRId64,
+            trace_path(plan->trace), step->call.id);
+    const char *obstacle = collective_obstacle(plan->trace, &collective);
+    if (obstacle)
+        ADD_ACTION(&step->actions, ACTION_REFUSE, .reason = obstacle);
+    return !obstacle && collective_has_delivery(plan->trace, &collective);
+}
+
 static void prepare_call(struct plan *plan, struct step *step, bool in_order)
 {
     const struct api *api = step->call.api;
-    if (came_during_shutdown(&step->call))
+    if (came_during_shutdown(&step->call) ||
+        (api->flags & API_COLLECTIVE && !prepare_collective(plan, step)))
         return;
     if (api->class == CLASS_UNSUPPORTED && !step->call.code)
         ADD_ACTION(&step->actions, ACTION_REFUSE, .reason = api->reason);
     bool rejected = api->domain == DOMAIN_DRIVER && step->call.code && step->outer.code &&
                     !failure_is_expected(&step->call);
+    // NCCL may be the first to meet a fault, and such a call is replayed as a wait.
+    bool meets_fault = api->flags & API_OF_NCCL && api_result_is_sticky(step->call.code);
     if ((api->class == CLASS_UNSUPPORTED || api->class == CLASS_INERT) &&
-        !(rejected && api->invoke))
+        !(rejected && api->invoke) && !meets_fault)
         return;
     step->issued = true;
     step->arguments = arguments_of(plan, &step->call);
@@ -186,7 +203,8 @@ static void prepare_call(struct plan *plan, struct step *step, bool in_order)
 static bool goes_through_runtime(struct plan *plan, const struct call *call,
                                  const struct call *previous)
 {
-    if (came_during_shutdown(call))
+    if (came_during_shutdown(call) ||
+        (call->api->flags & API_OF_NCCL && !api_result_is_sticky(call->code)))
         return false;
     if (edits_find(plan->options.edits, call->id))
         return true;

@@ -185,7 +185,7 @@ static void add_object(struct lister *lister, const struct object *object)
     struct trace *trace = lister->trace;
     struct call creator;
     trace_trim(trace);
-    if (!trace_call(trace, object->created, &creator))
+    if (!trace_call(trace, object->created, &creator) || creator.api->flags & API_OF_NCCL)
         return;
     if (object->kind == OBJECT_GRAPH_MEMORY) {
         if (outlives_launch(lister, object))

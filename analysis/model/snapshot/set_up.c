@@ -210,6 +210,13 @@ static void add_unsupported(struct finder *finder)
             PUSH(&finder->calls, call.id);
     }
     cursor_close(cursor);
+    cursor = trace_select_collectives(finder->trace, finder->at.process);
+    for (struct collective each;
+         cursor_next_collective(cursor, &each) && each.call < finder->at.id;) {
+        if (each.kind == COLLECTIVE_DEVICE_API)
+            PUSH(&finder->calls, each.call);
+    }
+    cursor_close(cursor);
 }
 
 // What is made only because a kept call needs it must end again, or its memory would stay taken.

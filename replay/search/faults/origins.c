@@ -1,6 +1,7 @@
 // Finds what wrote a bad value, and where that one had it from.
 #include <string.h>
 
+#include "analysis/model/collectives.h"
 #include "analysis/model/snapshot/pieces.h"
 #include "replay/search/faults/measure.h"
 #include "schema/api/transfer.h"
@@ -91,7 +92,20 @@ static void check_upload(struct fault_search *fault, struct origin *origin,
     fault->measurement.cure = origin->source_changed ? CURE_UPLOAD : fault->measurement.cure;
 }
 
-// These two return the value that the writer had read, if it just passed that on.
+// These three return the value that the writer had read, if it just passed that on.
+static struct suspect follow_collective(struct fault_search *fault, struct origin *origin,
+                                        const struct suspect *value,
+                                        const struct collective *collective)
+{
+    struct trace *trace = fault->search->trace;
+    struct suspect read = *value;
+    bool is_own = collective_sender(trace, collective, origin->address, &read.address) ==
+                      trace_communicator(trace, collective)->rank &&
+                  read.address;
+    origin->kind = is_own ? ORIGIN_COPY : ORIGIN_COLLECTIVE;
+    return is_own ? read : (struct suspect){0};
+}
+
 static struct suspect follow_copy(struct fault_search *fault, struct origin *origin,
                                   const struct suspect *value, const struct transfer *transfer)
 {
@@ -114,6 +128,10 @@ static struct suspect follow_copy(struct fault_search *fault, struct origin *ori
         origin->overrun = own;
         origin->needed = target->address + region_bytes(target) - own.start;
     }
+    struct collective collective;
+    if (origin->kind == ORIGIN_UPLOAD &&
+        collective_of(fault->search->trace, &origin->work.source, &collective))
+        return follow_collective(fault, origin, value, &collective);
     if (origin->kind == ORIGIN_UPLOAD)
         check_upload(fault, origin, value, target);
     struct suspect read = *value;

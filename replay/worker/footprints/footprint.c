@@ -1,5 +1,6 @@
 #include "replay/worker/footprints/footprint.h"
 
+#include "analysis/model/collectives.h"
 #include "replay/worker/footprints/strays.h"
 
 // Of a larger buffer, nothing is assumed: it is a pool whose blocks are not known.
@@ -150,6 +151,9 @@ void footprint_begin(struct footprint *footprint)
     footprint->is_kernel = roles.path[ROLE_GRID_X] && source->kernel;
     footprint->is_opaque =
         !footprint->is_kernel && !transfer_describe(&footprint->transfer, &roles);
+    struct collective collective;
+    if (collective_of(footprint->worker->trace, source, &collective))
+        footprint->transfer.src = collective_input(footprint->worker->trace, &collective);
     if (footprint->is_kernel) {
         list_parameters(footprint, arguments, &roles);
     } else if (!footprint->is_opaque) {

@@ -102,5 +102,5 @@ class Tables:
             f"CUPTI_{entry.domain}_TRACE_CBID_{entry.callback}, CLASS_{call.klass.upper()}, "
             f"{json.dumps(call.reason)}, KIND_{call.kind.upper()}, OBJECT_{call.memory.upper()}, "
             f"{bits('API_', call.flags)}, {self._layout(call.parameters)}, {roles}, {len(call.roles)}, "
-            f"EFFECT_{call.effect.upper()}, {waits}, {len(call.waits)}, {self._invoker(call)}}}"
+            f"EFFECT_{call.effect.upper()}, {waits}, {len(call.waits)}, {self._invoker(call)}, NULL}}"
         )

@@ -57,10 +57,12 @@ static void print_call(struct trace *trace, const struct call *call, const struc
         text_add(line, " <in flight>");
     else if (call->code)
         text_add(line, " = %d %s", call->code, api_result_name(call->api->domain, call->code));
-    else if (call->api->flags & API_RETURNS_CODE)
+    else if (call->api->flags & API_RETURNS_CODE && !(call->api->flags & API_COLLECTIVE))
         text_add(line, " = 0");
     if (style->times && call->returned)
         text_add(line, " <%.6f>", (double)call->duration / 1e9);
+    if (call->api->flags & API_OF_NCCL && !call->parent)
+        text_add(line, "  (NCCL's own)");
     const struct frame *location = call->parent ? NULL : trace_location(trace, call);
     if (location)
         text_add(line, "  %s:%d", path_base(location->path), location->line);

@@ -1,13 +1,14 @@
 #include <inttypes.h>
-#include <sys/wait.h>
-#include <unistd.h>
+#include <string.h>
 
 #include "tools/cutrace/commands/command.h"
+#include "tools/cutrace/commands/screening.h"
 #include "tools/cutrace/formats/ending.h"
 #include "tools/cutrace/formats/json.h"
 #include "tools/cutrace/formats/plain.h"
+#include "tools/cutrace/formats/ranks.h"
 
-enum { HANDLED_SHOWN = 8 };
+enum { HANDLED_SHOWN = 8, TRACES_WARNED_OF = 8 };
 
 struct finding {
     struct trace *trace;
@@ -35,42 +36,99 @@ static struct finding examine(const char *path, int64_t process, int64_t id)
     return finding;
 }
 
-// A bad trace ends the process that reads it, so one of many is tried in a child, which says why.
-static bool is_readable(const char *path)
+static void finding_free(struct finding *finding)
 {
-    int status = 0;
-    pid_t child = fork();
-    if (child == 0) {
-        examine(path, 0, 0);
-        _Exit(0);
-    }
-    return child < 0 || waitpid(child, &status, 0) < 0 || status == 0;
+    diagnosis_free(&finding->diagnosis);
+    failures_free(&finding->failures);
+    free(finding->ending);
+    trace_close(finding->trace);
 }
 
-// Nanoseconds since 1970, by the clock of the trace's machine.
-static double time_of_failure(const struct finding *finding)
+// In the order of what they tell. A rank that was killed inside a call says less than one whose
+// call failed.
+enum fate { FATE_FAILED, FATE_IN_FLIGHT, FATE_UNKNOWN, FATE_BAD_END, FATE_CLEAN };
+
+// What is kept of each of many traces.
+struct outline {
+    const char *path;
+    int position;
+    enum fate fate;
+    double time; // of its failure: nanoseconds since 1970, by the clock of its machine
+    bool is_rank;
+    char *ending;
+    cJSON *failure;
+};
+
+static struct outline outline_of(const struct finding *finding, struct job_ranks *job)
 {
+    struct trace *trace = finding->trace;
     const struct call *call = &finding->diagnosis.call;
-    return (double)trace_number(finding->trace, "started") + (double)call->start +
-           (double)call->duration;
+    size_t members = job->members.count;
+    job_add(job, trace);
+    return (struct outline){.fate = finding->diagnosis.kind
+                                        ? (call->returned ? FATE_FAILED : FATE_IN_FLIGHT)
+                                    : !ending_is_known(trace) ? FATE_UNKNOWN
+                                    : ending_is_clean(trace)  ? FATE_CLEAN
+                                                              : FATE_BAD_END,
+                            .time = (double)trace_number(trace, "started") + (double)call->start +
+                                    (double)call->duration,
+                            .is_rank = job->members.count > members,
+                            .ending = duplicate(finding->ending ? finding->ending : ""),
+                            .failure = json_call(trace, call)};
 }
 
-// A rank that was killed inside a call says less than one whose call failed.
-static int rank_of(const struct finding *finding)
+static void read_whole(const char *path)
 {
-    if (finding->diagnosis.kind)
-        return finding->diagnosis.call.returned ? 0 : 1;
-    return !ending_is_known(finding->trace) ? 2 : ending_is_clean(finding->trace) ? 4 : 3;
+    struct job_ranks job = {0};
+    struct finding finding = examine(path, 0, 0);
+    struct outline outline = outline_of(&finding, &job);
+    free(outline.ending);
+    cJSON_Delete(outline.failure);
+    job_free(&job);
+    finding_free(&finding);
 }
 
 // Failures come first, in order of time.
-static int compare_findings(const void *left, const void *right)
+static int compare_outlines(const void *left, const void *right)
 {
-    const struct finding *a = left;
-    const struct finding *b = right;
-    if (rank_of(a) != rank_of(b))
-        return rank_of(a) - rank_of(b);
-    return (time_of_failure(a) > time_of_failure(b)) - (time_of_failure(a) < time_of_failure(b));
+    const struct outline *a = left;
+    const struct outline *b = right;
+    if (a->fate != b->fate)
+        return (int)a->fate - (int)b->fate;
+    return a->time != b->time ? (a->time > b->time) - (a->time < b->time)
+                              : a->position - b->position;
+}
+
+typedef VECTOR(struct outline) outline_list;
+
+// One trace is open at a time, as a job may have more than a process can open.
+static outline_list read_all(char *const *paths, int count, struct job_ranks *job)
+{
+    outline_list outlines = {0};
+    struct screening screening = {.paths = paths, .count = count, .read = read_whole};
+    int with_gaps = 0;
+    for (int i = 0; i < count; i++) {
+        if (!screening_passes(&screening))
+            continue;
+        struct finding finding = examine(paths[i], 0, 0);
+        struct outline outline = outline_of(&finding, job);
+        outline.path = paths[i];
+        outline.position = i;
+        PUSH(&outlines, outline);
+        string_list warnings = trace_warnings(finding.trace);
+        if ((warnings.count || !*trace_text(finding.trace, "duration")) &&
+            ++with_gaps <= TRACES_WARNED_OF)
+            command_warn_of_gaps(finding.trace);
+        free(warnings.items);
+        finding_free(&finding);
+    }
+    if (with_gaps > TRACES_WARNED_OF)
+        warn("%d more traces are incomplete or have warnings; 'cutrace info' shows those of each",
+             with_gaps - TRACES_WARNED_OF);
+    if (!outlines.items)
+        die(STATUS_BAD_INPUT, "none of the %d traces can be read", count);
+    qsort(outlines.items, outlines.count, sizeof *outlines.items, compare_outlines);
+    return outlines;
 }
 
 static void print_text(const struct finding *finding, int64_t id)
@@ -104,15 +162,16 @@ static void print_text(const struct finding *finding, int64_t id)
                    finding->failures.handled_count - HANDLED_SHOWN);
 }
 
-static void print_json(const struct finding *findings, int count)
+static void print_json(const struct finding *finding, const outline_list *outlines,
+                       const struct ranks_report *ranks)
 {
-    struct trace *trace = findings[0].trace;
-    cJSON *result = json_diagnosis(trace, &findings[0].diagnosis);
-    if (!findings[0].diagnosis.kind && findings[0].ending)
-        cJSON_ReplaceItemInObject(result, "message", value_from_text(findings[0].ending));
+    struct trace *trace = finding->trace;
+    cJSON *result = json_diagnosis(trace, &finding->diagnosis);
+    if (!finding->diagnosis.kind && finding->ending)
+        cJSON_ReplaceItemInObject(result, "message", value_from_text(finding->ending));
     json_add_ending(result, trace);
     cJSON *list = cJSON_AddArrayToObject(result, "handled");
-    EACH (call, &findings[0].failures.handled) {
+    EACH (call, &finding->failures.handled) {
         struct diagnosis handled = diagnose_call(trace, call);
         cJSON *entry = json_call(trace, call);
         json_add_explanation(entry, trace, &handled);
@@ -121,87 +180,117 @@ static void print_json(const struct finding *findings, int count)
     }
     value_add(result, "trace", value_from_text(trace_path(trace)));
     list = cJSON_AddArrayToObject(result, "traces");
-    for (int i = 0; i < count; i++) {
-        cJSON *entry = cJSON_CreateObject();
-        value_add(entry, "trace", value_from_text(trace_path(findings[i].trace)));
-        value_add(entry, "failure", json_call(findings[i].trace, &findings[i].diagnosis.call));
-        cJSON_AddItemToArray(list, entry);
+    EACH (outline, outlines) {
+        cJSON *entry = value_append_object(list);
+        value_add(entry, "trace", value_from_text(outline->path));
+        value_add(entry, "failure", cJSON_Duplicate(outline->failure, true));
     }
+    ranks_report_add_json(ranks, result);
     json_print(result);
 }
 
-static void print_order(const struct finding *findings, int count)
+// Of ranks, their collectives tell more, unless a call failed.
+static void print_order(const outline_list *outlines, const struct finding *chosen,
+                        const struct ranks_report *ranks)
 {
-    for (int i = 0; i < count; i++) {
-        const struct finding *finding = &findings[i];
-        const char *path = trace_path(finding->trace);
-        if (!finding->diagnosis.kind && ending_is_clean(finding->trace))
+    bool has_printed = false;
+    EACH (outline, outlines) {
+        const char *path = outline->path;
+        const char *api = value_text_at(outline->failure, "api");
+        bool is_chosen = strcmp(path, trace_path(chosen->trace)) == 0;
+        bool is_told = outline->fate != FATE_FAILED || (is_chosen && !ranks->kind);
+        if (ranks->json && outline->is_rank && is_told)
+            continue;
+        has_printed = true;
+        if (outline->fate == FATE_CLEAN)
             print_line(stdout, "%s has no failure", path);
-        else if (!finding->diagnosis.kind)
-            print_line(stdout, "%s: %s", path, finding->ending);
-        else if (i == 0)
-            print_line(stdout, "%s failed first, on %s", path, trace_text(finding->trace, "host"));
-        else if (!finding->diagnosis.call.returned)
-            print_line(stdout, "%s ended inside %s", path, finding->diagnosis.call.api->name);
+        else if (outline->fate > FATE_IN_FLIGHT)
+            print_line(stdout, "%s: %s", path, outline->ending);
+        else if (ranks->kind || ranks->failed)
+            print_line(stdout, "%s failed too, in %s", path, api);
+        else if (outline == outlines->items)
+            print_line(stdout, "%s failed first, on %s", path, trace_text(chosen->trace, "host"));
+        else if (outline->fate == FATE_IN_FLIGHT)
+            print_line(stdout, "%s ended inside %s", path, api);
         else
             print_line(stdout, "%s failed %.3f s later, in %s", path,
-                       (time_of_failure(finding) - time_of_failure(findings)) / 1e9,
-                       finding->diagnosis.call.api->name);
+                       (outline->time - outlines->items->time) / 1e9, api);
     }
-    putchar('\n');
+    if (has_printed)
+        putchar('\n');
+}
+
+struct options {
+    bool json, check;
+    int64_t call, process;
+};
+
+static int report(const struct finding *finding, const outline_list *outlines,
+                  const struct ranks_report *ranks, const struct options *options, int named)
+{
+    if (options->json) {
+        print_json(finding, outlines, ranks);
+    } else {
+        if (named > 1)
+            print_order(outlines, finding, ranks);
+        if (ranks->json)
+            ranks_report_print(ranks);
+        if (ranks->json && !ranks->kind)
+            putchar('\n');
+        if (!ranks->kind)
+            print_text(finding, options->call);
+    }
+    bool can_tell = options->call ? !finding->ending : ending_is_known(finding->trace);
+    return options->check && (finding->diagnosis.kind || ranks->kind) ? STATUS_DIFFERENT
+           : (int)outlines->count < named                             ? STATUS_BAD_INPUT
+           : options->check && !can_tell                              ? STATUS_CANNOT
+                                                                      : STATUS_DONE;
 }
 
 static int run(int argc, char **argv)
 {
-    bool json = false;
-    bool check = false;
-    int64_t call = 0;
-    int64_t process = 0;
+    struct options options = {0};
     const struct option_spec specs[] = {
-        {"call", 0, OPTION_NUMBER, &call, "N", "explain that call"},
-        {"check", 0, OPTION_FLAG, &check, NULL,
+        {"call", 0, OPTION_NUMBER, &options.call, "N", "explain that call"},
+        {"check", 0, OPTION_FLAG, &options.check, NULL,
          "exit with 1 for a failure, and 3 if the trace cannot tell"},
-        PROCESS_OPTION(&process),
-        JSON_OPTION(&json),
+        PROCESS_OPTION(&options.process),
+        JSON_OPTION(&options.json),
     };
     int first = options_parse(&explain_command, specs, LENGTH(specs), argc, argv);
     int named = argc > first ? argc - first : 1;
-    if (named > 1 && (call || process))
+    if (named > 1 && (options.call || options.process))
         usage_error(&explain_command, "--call and --process take one trace");
-    struct finding *findings = allocate(named * sizeof *findings);
-    const char **paths = allocate(named * sizeof *paths);
-    int count = 0;
-    for (int i = 0; i < named; i++) {
-        paths[count] = argc > first ? argv[first + i] : "trace.db";
-        count += named == 1 || is_readable(paths[count]);
+    struct job_ranks job = {0};
+    outline_list outlines = {0};
+    struct finding finding = {0};
+    if (named > 1) {
+        outlines = read_all(argv + first, named, &job);
+    } else {
+        const char *path = argc > first ? argv[first] : "trace.db";
+        finding = examine(path, options.process, options.call);
+        command_warn_of_gaps(finding.trace);
+        PUSH(&outlines, outline_of(&finding, &job));
+        outlines.items->path = path;
     }
-    if (!count)
-        die(STATUS_BAD_INPUT, "none of the %d traces can be read", named);
-    for (int i = 0; i < count; i++) {
-        findings[i] = examine(paths[i], process, call);
-        command_warn_of_gaps(findings[i].trace);
+    job_match(&job);
+    struct ranks_report ranks =
+        options.call || options.process ? (struct ranks_report){0} : ranks_report_make(&job);
+    const struct rank *subject = ranks.kind ? ranks.quoted : ranks.failed;
+    if (finding.trace && subject)
+        finding_free(&finding);
+    if (named > 1 || subject)
+        finding = examine(subject ? subject->path : outlines.items->path,
+                          subject ? subject->process : 0, 0);
+    int status = report(&finding, &outlines, &ranks, &options, named);
+    EACH (outline, &outlines) {
+        free(outline->ending);
+        cJSON_Delete(outline->failure);
     }
-    free((void *)paths);
-    qsort(findings, count, sizeof *findings, compare_findings);
-
-    if (named > 1 && !json)
-        print_order(findings, count);
-    if (json)
-        print_json(findings, count);
-    else
-        print_text(findings, call);
-    bool can_tell = call ? !findings[0].ending : ending_is_known(findings[0].trace);
-    int status = check && findings[0].diagnosis.kind ? STATUS_DIFFERENT
-                 : count < named                     ? STATUS_BAD_INPUT
-                 : check && !can_tell                ? STATUS_CANNOT
-                                                     : STATUS_DONE;
-    for (int i = 0; i < count; i++) {
-        diagnosis_free(&findings[i].diagnosis);
-        failures_free(&findings[i].failures);
-        free(findings[i].ending);
-        trace_close(findings[i].trace);
-    }
-    free(findings);
+    free(outlines.items);
+    finding_free(&finding);
+    ranks_report_free(&ranks);
+    job_free(&job);
     return status;
 }
 

@@ -2,6 +2,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "analysis/ranks/clocks.h"
 #include "schema/trace/storage/side_files.h"
 #include "tools/cutrace/commands/checks.h"
 #include "tools/cutrace/formats/c/program.h"
@@ -105,8 +106,10 @@ static void write_json_lines(const struct export *export)
 
 static void write_perfetto(const struct export *export)
 {
-    perfetto_write(export->stream, export->trace, export->process, &export->diagnosis,
-                   &export->checkup.findings);
+    struct timeline *timeline = perfetto_begin(export->stream);
+    perfetto_add(timeline, export->trace, export->process, 0, &export->diagnosis,
+                 &export->checkup.findings);
+    perfetto_end(timeline);
 }
 
 static void write_html(const struct export *export)
@@ -205,6 +208,46 @@ static int copy_trace(const struct export *export, bool named, int count, char *
     return STATUS_DONE;
 }
 
+// One trace is open at a time, as a job may have more than a process can open.
+static int write_job_timeline(const struct export *export, int count, char **paths)
+{
+    if (export->checks || export->process)
+        usage_error(&export_command, "--check and --process take one trace");
+    struct job_ranks job = {0};
+    struct clock *clocks = allocate(count * sizeof *clocks);
+    for (int i = 0; i < count; i++) {
+        struct trace *trace = trace_open(paths[i]);
+        if (export->output)
+            command_protect_trace(trace, export->output);
+        clocks[i] = (struct clock){.path = paths[i], .started = trace_number(trace, "started")};
+        job_add(&job, trace);
+        trace_close(trace);
+    }
+    job_match(&job);
+    size_t unaligned = clocks_align(&job, clocks, count);
+    job_free(&job);
+    if (unaligned)
+        warn("not all traces share a finished collective, so the clocks of their hosts place %zu",
+             unaligned);
+    if (export->output)
+        output_refuse_trace(export->output);
+    FILE *stream = export->output ? output_create(export->output) : stdout;
+    struct timeline *timeline = perfetto_begin(stream);
+    for (int i = 0; i < count; i++) {
+        struct trace *trace = trace_open(paths[i]);
+        struct failures failures = failures_survey(trace, failures_pick_process(trace));
+        struct diagnosis diagnosis = diagnose_process(trace, &failures);
+        perfetto_add(timeline, trace, 0, clocks[i].offset, &diagnosis, &(diagnosis_list){0});
+        diagnosis_free(&diagnosis);
+        failures_free(&failures);
+        trace_close(trace);
+    }
+    perfetto_end(timeline);
+    command_finish_output(stream, export->output ? export->output : "the output");
+    free(clocks);
+    return STATUS_DONE;
+}
+
 static int run(int argc, char **argv)
 {
     struct export export = {0};
@@ -238,6 +281,8 @@ static int run(int argc, char **argv)
     export.output = export.output && strcmp(export.output, "-") != 0 ? export.output : NULL;
     if (!format->write)
         return copy_trace(&export, named != NULL, argc - first, argv + first);
+    if (format->write == write_perfetto && argc - first > 1)
+        return write_job_timeline(&export, argc - first, argv + first);
     export.trace = command_open_trace(&export_command, argc - first, argv + first);
     // Before the checks, which can take long.
     if (export.output) {
@@ -269,7 +314,7 @@ static int run(int argc, char **argv)
 
 const struct command export_command = {
     "export",
-    "[TRACE]",
+    "[TRACE...]",
     "Write a trace as JSON, a timeline, a report, or a C program",
     "cutrace export -o report.html",
     run,

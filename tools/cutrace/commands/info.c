@@ -2,6 +2,7 @@
 #include <sys/stat.h>
 
 #include "analysis/model/blockers.h"
+#include "analysis/summary/collective_use.h"
 #include "base/numbers.h"
 #include "tools/cutrace/commands/command.h"
 #include "tools/cutrace/formats/cuts.h"
@@ -18,17 +19,35 @@ static void print_run(struct trace *trace)
     char *end = plain_describe_end(trace);
     const char *host = trace_text(trace, "host");
     print_line(stdout, "command     %s", trace_text(trace, "command"));
-    print_line(stdout, "recorded    %s%s%s, by cutrace %s%s%s%s", date, *host ? " on " : "", host,
+    print_line(stdout, "recorded    %s%s%s, by cutrace %s%s%s%s%s", date, *host ? " on " : "", host,
                trace_text(trace, "cutrace version"),
                trace_number(trace, "all calls") ? ", with --all" : "",
                trace_number(trace, "no data") ? ", with --no-data" : "",
-               trace_number(trace, "gpu times") ? ", with --gpu-times" : "");
+               trace_number(trace, "gpu times") ? ", with --gpu-times" : "",
+               trace_number(trace, "collectives") ? ", with --collectives" : "");
     print_line(stdout, "ended       %s, after %.3f s", end,
                (double)trace_number(trace, "duration") / SECOND);
     if (trace_number(trace, "reduced from"))
         print_line(stdout, "reduced     from %" PRId64 " calls",
                    trace_number(trace, "reduced from"));
     free(end);
+}
+
+static void print_rank(struct trace *trace, int64_t process)
+{
+    struct job_rank place = trace_rank(trace, process);
+    if (!place.size)
+        return;
+    struct collective_tally all = collective_use_gather(trace, process).all;
+    struct text line = {0};
+    text_add(&line, "  rank      %d of %d, with %" PRIu64 " collective%s", place.rank, place.size,
+             all.calls, plural(all.calls));
+    for (enum collective_state state = 0; state < COLLECTIVE_STATES; state++) {
+        if (state != COLLECTIVE_FINISHED && all.states[state])
+            text_add(&line, ", %" PRIu64 " %s", all.states[state], collective_state_name(state));
+    }
+    text_print_line(&line, stdout);
+    text_free(&line);
 }
 
 static void print_process(struct trace *trace, const struct process *process)
@@ -42,6 +61,7 @@ static void print_process(struct trace *trace, const struct process *process)
             print_line(stdout, "  device %-2d %s, %" PRIu64 " MiB", device->ordinal, device->name,
                        device->memory / MIB);
     }
+    print_rank(trace, process->id);
     cuts_print_process(trace, process->id);
 }
 

@@ -87,6 +87,8 @@ static int run(int argc, char **argv)
          "keep hashes of uploads, and not their bytes"},
         {"gpu-times", 0, OPTION_FLAG, &options.gpu_times, NULL,
          "add when kernels and copies ran on the GPU"},
+        {"collectives", 0, OPTION_FLAG, &options.collectives, NULL,
+         "keep what NCCL delivered, so that this rank replays alone"},
         {"max-size", 0, OPTION_SIZE, &max_size, "SIZE", "bound the trace, as in 500M"},
         {"window", 0, OPTION_SECONDS, &options.window, "DURATION",
          "keep at least that much of the end, as in 10m, and drop the rest"},
@@ -98,6 +100,8 @@ static int run(int argc, char **argv)
         usage_error(&record_command, "--max-size must be at least 4M");
     if (options.window && options.no_data)
         usage_error(&record_command, "--window needs snapshots of memory, which --no-data forbids");
+    if (options.collectives && options.no_data)
+        usage_error(&record_command, "--collectives keeps data, which --no-data forbids");
     options.command = argv + first;
     options.max_size = max_size;
     options.output = expand_output(options.output);

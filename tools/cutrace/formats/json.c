@@ -4,6 +4,7 @@
 
 #include "analysis/explain/fingerprint.h"
 #include "analysis/model/blockers.h"
+#include "analysis/model/collectives.h"
 #include "schema/api/transfer.h"
 #include "tools/cutrace/formats/cuts.h"
 
@@ -24,6 +25,46 @@ static cJSON *json_location(const struct frame *frame)
     return object;
 }
 
+static cJSON *json_collective(struct trace *trace, const struct collective *collective)
+{
+    const struct communicator *own = trace_communicator(trace, collective);
+    enum collective_kind kind = collective->kind;
+    char key[17];
+    snprintf(key, sizeof key, "%016" PRIx64, communicator_key(own));
+    cJSON *object = cJSON_CreateObject();
+    value_add(object, "communicator", value_from_text(key));
+    value_add(object, "rank", value_from_signed(own->rank));
+    value_add(object, "size", value_from_signed(own->size));
+    value_add(object, "sequence", value_from_signed(collective->sequence));
+    value_add(object, "state", value_from_text(collective_state_name(collective->state)));
+    if (collective->result)
+        value_add(object, "error", value_from_text(collective_result_name(collective->result)));
+    if (collective_sets_up(kind))
+        return object;
+    value_add(object, "count", value_from_unsigned(collective->count));
+    value_add(object, "type", value_from_text(collective_type_name(collective->type)));
+    if (collective_reduces(kind))
+        value_add(object, "reduction",
+                  value_from_text(collective_reduction_name(collective->reduction)));
+    if (collective_has_root(kind) || collective_has_peer(kind))
+        value_add(object, collective_has_root(kind) ? "root" : "peer",
+                  value_from_signed(collective->peer));
+    if (kind != COLLECTIVE_RECEIVE)
+        value_add(object, "sendbuff", value_from_address(collective->source));
+    if (kind != COLLECTIVE_SEND)
+        value_add(object, "recvbuff", value_from_address(collective->target));
+    value_add(object, "stream", value_from_address(collective->stream));
+    return object;
+}
+
+cJSON *json_arguments(struct trace *trace, const struct call *call)
+{
+    struct collective collective;
+    return collective_of(trace, call, &collective)
+               ? json_collective(trace, &collective)
+               : cJSON_CreateObjectReference(trace_arguments(trace, call)->child);
+}
+
 cJSON *json_call(struct trace *trace, const struct call *call)
 {
     if (!call->id)
@@ -31,7 +72,9 @@ cJSON *json_call(struct trace *trace, const struct call *call)
     cJSON *object = cJSON_CreateObject();
     value_add(object, "id", value_from_signed(call->id));
     value_add(object, "api", value_from_text(call->api->name));
-    value_add(object, "variant", value_from_text(call->api->symbol));
+    value_add(
+        object, "variant",
+        value_from_text(call->api->flags & API_COLLECTIVE ? call->api->name : call->api->symbol));
     value_add(object, "code", call->returned ? value_from_signed(call->code) : cJSON_CreateNull());
     value_add(object, "error",
               value_from_text(call->code ? api_result_name(call->api->domain, call->code) : NULL));
@@ -51,7 +94,7 @@ cJSON *json_full_call(struct trace *trace, const struct call *call)
     value_add(object, "start", value_from_signed(call->start));
     value_add(object, "duration",
               call->returned ? value_from_signed(call->duration) : cJSON_CreateNull());
-    value_add(object, "args", cJSON_CreateObjectReference(trace_arguments(trace, call)->child));
+    value_add(object, "args", json_arguments(trace, call));
     return object;
 }
 
@@ -74,7 +117,9 @@ cJSON *json_row(struct trace *trace, const struct call *call, bool flat)
     value_add(object, "line", location ? value_from_signed(location->line) : cJSON_CreateNull());
     value_add(object, "function", text_or_null(location ? location->function : NULL));
     struct transfer transfer;
-    bool moves = transfer_from_value(&transfer, call->api, trace_arguments(trace, call));
+    bool moves = !(call->api->flags & API_COLLECTIVE) &&
+                 transfer_from_value(&transfer, call->api->base ? call->api->base : call->api,
+                                     trace_arguments(trace, call));
     value_add(object, "direction", value_from_text(moves ? transfer_direction(&transfer) : NULL));
     value_add(object, "bytes",
               moves ? value_from_unsigned(region_bytes(&transfer.dst.region)) : cJSON_CreateNull());
@@ -148,6 +193,9 @@ static cJSON *json_process(struct trace *trace, const struct process *process)
     value_add(object, "calls", value_from_signed(process->calls));
     value_add(object, "driver_version", value_from_signed(process->driver_version));
     value_add(object, "cupti_version", value_from_signed(process->cupti_version));
+    struct job_rank place = trace_rank(trace, process->id);
+    value_add(object, "rank", place.size ? value_from_signed(place.rank) : cJSON_CreateNull());
+    value_add(object, "ranks", place.size ? value_from_signed(place.size) : cJSON_CreateNull());
     value_add(object, "dropped", cuts_json_process(trace, process->id));
     cJSON *devices = cJSON_AddArrayToObject(object, "devices");
     EACH (device, trace_devices(trace)) {

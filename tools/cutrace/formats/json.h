@@ -33,3 +33,6 @@ void json_write(FILE *stream, cJSON *value);
 
 // Prints a command's result, and deletes it.
 void json_print(cJSON *value);
+
+// For a collective, those that NCCL was given, with its sequence number and its state.
+cJSON *json_arguments(struct trace *trace, const struct call *call);

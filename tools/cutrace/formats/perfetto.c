@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "analysis/model/collectives.h"
 #include "analysis/summary/memory_use.h"
 #include "base/map.h"
 #include "base/numbers.h"
@@ -10,14 +11,16 @@
 #include "tools/cutrace/formats/plain.h"
 
 // Streams and NVTX domains are shown as threads, with ids above any that Linux gives.
-enum { FIRST_DOMAIN_TRACK = 1 << 23, FIRST_STREAM_TRACK = 1 << 24 };
+enum { FIRST_DOMAIN_TRACK = 1 << 23, FIRST_STREAM_TRACK = 1 << 24, FIRST_NCCL_TRACK = 1 << 25 };
 
 struct timeline {
     FILE *stream;
     struct trace *trace;
     int64_t process;
     const struct diagnosis *diagnosis;
+    int64_t offset; // of the trace's times
     int64_t end;
+    struct map taken_pids;
     struct map pids; // by process
     struct map domain_tracks;
     uint64_t events;
@@ -47,7 +50,7 @@ static cJSON *begin_event(const struct timeline *timeline, const char *phase, co
     value_add(event, "name", value_from_text(name));
     value_add(event, "pid", value_from_unsigned(map_get(&timeline->pids, track.process)));
     value_add(event, "tid", value_from_signed(track.tid));
-    value_add(event, "ts", microseconds(time));
+    value_add(event, "ts", microseconds(time + timeline->offset));
     return event;
 }
 
@@ -102,7 +105,7 @@ static cJSON *describe_call(const struct timeline *timeline, const struct call *
         value_add(details, "location", value_from_text(place.data));
         text_free(&place);
     }
-    value_add(details, "args", cJSON_CreateObjectReference(trace_arguments(trace, call)->child));
+    value_add(details, "args", json_arguments(trace, call));
     return details;
 }
 
@@ -116,9 +119,11 @@ static void put_calls(struct timeline *timeline)
         if (!map_get(&named, call.thread))
             put_name(timeline, "thread_name", track, trace_thread(trace, call.thread)->name);
         map_set(&named, call.thread, true);
-        cJSON *event =
-            begin_event(timeline, "X", call.api->domain == DOMAIN_DRIVER ? "driver" : "runtime",
-                        call.api->name, track, call.start);
+        cJSON *event = begin_event(timeline, "X",
+                                   call.api->flags & API_COLLECTIVE    ? "nccl"
+                                   : call.api->domain == DOMAIN_DRIVER ? "driver"
+                                                                       : "runtime",
+                                   call.api->name, track, call.start);
         value_add(event, "dur",
                   microseconds(call.returned ? call.duration : timeline->end - call.start));
         if (call.id == timeline->diagnosis->call.id)
@@ -242,6 +247,48 @@ static void put_streams(struct timeline *timeline)
     free(rows.ends.items);
 }
 
+// Each communicator has a track for each stream. A slice starts at the call, or where the one
+// before it ends, and lasts until the collector saw it finished.
+static void put_collectives(struct timeline *timeline)
+{
+    struct trace *trace = timeline->trace;
+    struct map tracks = {0}; // to a position in `ends`, plus one
+    id_list ends = {0};
+    struct call call;
+    struct cursor *cursor = trace_select_collectives(trace, timeline->process);
+    for (struct collective each; cursor_next_collective(cursor, &each); trace_trim(trace)) {
+        if (each.state >= COLLECTIVE_CAPTURED || !trace_call(trace, each.call, &call))
+            continue;
+        uint64_t key = hash_word(each.stream, each.communicator);
+        bool is_new = !map_get(&tracks, key);
+        if (is_new) {
+            PUSH(&ends, 0);
+            map_set(&tracks, key, ends.count);
+        }
+        int64_t *end = ends.items + map_get(&tracks, key) - 1;
+        struct track track = {call.process, FIRST_NCCL_TRACK + (end - ends.items)};
+        struct text name = {0};
+        text_add(&name, "NCCL %016" PRIx64 ", stream 0x%" PRIx64,
+                 communicator_key(trace_communicator(trace, &each)), each.stream);
+        if (is_new)
+            put_name(timeline, "thread_name", track, name.data);
+        text_clear(&name);
+        text_add(&name, "%s %" PRId64, collective_name(each.kind), each.sequence);
+        int64_t start = (int64_t)larger(each.start, *end);
+        *end = (int64_t)larger(start, each.state == COLLECTIVE_PENDING ? timeline->end : each.end);
+        cJSON *event = begin_event(timeline, "X", "collective", name.data, track, start);
+        value_add(event, "dur", microseconds(*end - start));
+        if (each.state != COLLECTIVE_FINISHED)
+            value_add(event, "cname", value_from_text("terrible"));
+        value_add(event, "args", describe_call(timeline, &call));
+        put_event(timeline, event);
+        text_free(&name);
+    }
+    cursor_close(cursor);
+    map_free(&tracks, NULL);
+    free(ends.items);
+}
+
 static void put_memory(struct timeline *timeline)
 {
     struct map levels = {0}; // by process
@@ -282,29 +329,65 @@ static void put_failure(struct timeline *timeline, const struct diagnosis *diagn
     }
 }
 
-void perfetto_write(FILE *stream, struct trace *trace, int64_t process,
-                    const struct diagnosis *diagnosis, const diagnosis_list *findings)
+// Processes on different hosts may have one pid.
+static void put_process(struct timeline *timeline, const struct process *process)
 {
-    struct timeline timeline = {.stream = stream,
-                                .trace = trace,
-                                .process = process,
-                                .diagnosis = diagnosis,
-                                .end = trace_end_time(trace)};
-    fputs("{\"displayTimeUnit\":\"ns\",\"traceEvents\":[", stream);
-    EACH (each, trace_processes(trace)) {
-        map_set(&timeline.pids, each->id, each->pid);
-        if (!process || each->id == process)
-            put_name(&timeline, "process_name", (struct track){each->id, each->pid}, each->command);
+    uint64_t pid = process->pid;
+    while (map_get(&timeline->taken_pids, pid))
+        pid++;
+    map_set(&timeline->taken_pids, pid, true);
+    map_set(&timeline->pids, process->id, pid);
+    if (timeline->process && process->id != timeline->process)
+        return;
+    struct track track = {process->id, process->pid};
+    struct job_rank place = trace_rank(timeline->trace, process->id);
+    struct text name = {0};
+    if (place.size) {
+        text_add(&name, "rank %d: ", place.rank);
+        cJSON *event = begin_event(timeline, "M", "__metadata", "process_sort_index", track, 0);
+        value_add(cJSON_AddObjectToObject(event, "args"), "sort_index",
+                  value_from_signed(place.rank));
+        put_event(timeline, event);
     }
-    put_ranges(&timeline);
-    put_calls(&timeline);
-    put_streams(&timeline);
-    put_memory(&timeline);
+    text_add(&name, "%s", process->command);
+    put_name(timeline, "process_name", track, text_string(&name));
+    text_free(&name);
+}
+
+struct timeline *perfetto_begin(FILE *stream)
+{
+    struct timeline *timeline = allocate(sizeof *timeline);
+    timeline->stream = stream;
+    fputs("{\"displayTimeUnit\":\"ns\",\"traceEvents\":[", stream);
+    return timeline;
+}
+
+void perfetto_add(struct timeline *timeline, struct trace *trace, int64_t process, int64_t offset,
+                  const struct diagnosis *diagnosis, const diagnosis_list *findings)
+{
+    timeline->trace = trace;
+    timeline->process = process;
+    timeline->offset = offset;
+    timeline->diagnosis = diagnosis;
+    timeline->end = trace_end_time(trace);
+    EACH (each, trace_processes(trace))
+        put_process(timeline, each);
+    put_ranges(timeline);
+    put_calls(timeline);
+    put_streams(timeline);
+    put_collectives(timeline);
+    put_memory(timeline);
     if (diagnosis->kind)
-        put_failure(&timeline, diagnosis);
+        put_failure(timeline, diagnosis);
     EACH (finding, findings)
-        put_failure(&timeline, finding);
-    fputs("\n]}\n", stream);
-    map_free(&timeline.pids, NULL);
-    map_free(&timeline.domain_tracks, NULL);
+        put_failure(timeline, finding);
+    map_free(&timeline->pids, NULL);
+    map_free(&timeline->domain_tracks, NULL);
+}
+
+void perfetto_end(struct timeline *timeline)
+{
+    fputs("\n]}\n", timeline->stream);
+    map_free(&timeline->taken_pids, NULL);
+    free(timeline);
 }

@@ -5,6 +5,9 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "analysis/model/collectives.h"
+#include "tools/cutrace/formats/json.h"
+
 enum { BRIEF_LIMIT = 4, LONGEST_KERNEL_NAME = 120 };
 
 static void add_kernel(struct text *text, struct trace *trace, const struct call *call,
@@ -18,6 +21,14 @@ static void add_kernel(struct text *text, struct trace *trace, const struct call
 
 void plain_add_call(struct text *text, struct trace *trace, const struct call *call, size_t limit)
 {
+    if (call->api->flags & API_COLLECTIVE) {
+        cJSON *arguments = json_arguments(trace, call);
+        text_add(text, "%s(", call->api->name);
+        value_format_members(text, arguments, 0);
+        text_add(text, ")");
+        cJSON_Delete(arguments);
+        return;
+    }
     text_add(text, "%s(", limit ? call->api->name : call->api->symbol);
     if (call->kernel) {
         add_kernel(text, trace, call, limit);
@@ -30,6 +41,11 @@ void plain_add_call(struct text *text, struct trace *trace, const struct call *c
 void plain_add_brief_call(struct text *text, struct trace *trace, const struct call *call)
 {
     const struct api_type *type = call->api->parameters;
+    struct collective collective;
+    if (collective_of(trace, call, &collective)) {
+        collective_describe(text, &collective);
+        return;
+    }
     text_add(text, "%s(", call->api->name);
     size_t empty = text->length;
     add_kernel(text, trace, call, BRIEF_LIMIT);
@@ -54,7 +70,7 @@ void plain_add_frame(struct text *text, const struct frame *frame)
         text_add(text, "%s+0x%" PRIx64, frame->module, frame->offset);
 }
 
-static void print_label(FILE *stream, const char *label)
+void plain_print_label(FILE *stream, const char *label)
 {
     const char *no_colour = getenv("NO_COLOR");
     bool colour = isatty(fileno(stream)) && !(no_colour && *no_colour);
@@ -107,7 +123,7 @@ static void print_heading(FILE *stream, struct trace *trace, const struct diagno
 {
     struct text line = {0};
     plain_add_heading(&line, trace, diagnosis);
-    print_label(stream, label);
+    plain_print_label(stream, label);
     text_print_line(&line, stream);
     text_clear(&line);
     plain_add_place(&line, trace, &diagnosis->call);

@@ -25,3 +25,6 @@ void plain_print_diagnosis(FILE *stream, struct trace *trace, const struct diagn
 
 // "status 1", "signal 11 (Segmentation fault)" or "unknown". The caller frees it.
 char *plain_describe_end(struct trace *trace);
+
+// As in "error: ", in colour on a terminal.
+void plain_print_label(FILE *stream, const char *label);

@@ -1,6 +1,7 @@
 #include "tools/cutrace/formats/summary.h"
 
 #include "analysis/explain/diagnosis.h"
+#include "analysis/summary/collective_use.h"
 #include "analysis/summary/memory_use.h"
 #include "analysis/summary/statistics.h"
 #include "tools/cutrace/formats/json.h"
@@ -110,10 +111,31 @@ static cJSON *describe_leaks(struct trace *trace, const struct memory_use *use)
     return object;
 }
 
+static cJSON *describe_collectives(struct trace *trace, int64_t process)
+{
+    struct collective_use use = collective_use_gather(trace, process);
+    cJSON *list = cJSON_CreateArray();
+    for (enum collective_kind kind = 0; kind < LENGTH(use.kinds); kind++) {
+        const struct collective_tally *tally = &use.kinds[kind];
+        if (!tally->calls)
+            continue;
+        cJSON *object = value_append_object(list);
+        value_add(object, "operation", value_from_text(collective_name(kind)));
+        value_add(object, "calls", value_from_unsigned(tally->calls));
+        for (enum collective_state state = 0; state < COLLECTIVE_STATES; state++)
+            value_add(object, collective_state_name(state),
+                      value_from_unsigned(tally->states[state]));
+        value_add(object, "bytes_sent", value_from_unsigned(tally->bytes_sent));
+        value_add(object, "bytes_received", value_from_unsigned(tally->bytes_received));
+    }
+    return list;
+}
+
 cJSON *summary_json(struct trace *trace, int64_t process)
 {
     cJSON *summary = json_info(trace);
     add_statistics(summary, trace, process);
+    value_add(summary, "collectives", describe_collectives(trace, process));
     struct memory_use use = memory_use_gather(trace, process);
     value_add(summary, "memory", describe_memory(trace, &use));
     value_add(summary, "never_freed", describe_leaks(trace, &use));

@@ -13,7 +13,11 @@
 struct hooking {
     const struct hook *hooks;
     size_t count;
+    const char *prefix; // of the library that is taken over, or NULL
+    struct span library;
 };
+
+enum { GNU_HASH_SLOT = DT_NULL }; // where a list of dynamic values has room for that one
 
 static void search_table(const char *file, size_t size, ElfW(Addr) bias,
                          const char *const *prefixes, void **addresses, size_t count)
@@ -75,46 +79,79 @@ static const ElfW(Phdr) * find_segment(const struct dl_phdr_info *module, ElfW(W
     return NULL;
 }
 
+// Returns false if the library has none that can be followed. The loader makes a dynamic section's
+// addresses absolute, unless it cannot write there.
+static bool read_dynamic(const struct dl_phdr_info *module, ElfW(Xword) values[DT_NUM])
+{
+    const ElfW(Phdr) *dynamic = find_segment(module, PT_DYNAMIC);
+    if (!dynamic || !(dynamic->p_flags & PF_W))
+        return false;
+    for (const ElfW(Dyn) *entry = (const ElfW(Dyn) *)(module->dlpi_addr + dynamic->p_vaddr);
+         entry->d_tag != DT_NULL; entry++) {
+        if (entry->d_tag > 0 && entry->d_tag < DT_NUM)
+            values[entry->d_tag] = entry->d_un.d_val;
+        else if (entry->d_tag == DT_GNU_HASH)
+            values[GNU_HASH_SLOT] = entry->d_un.d_val;
+    }
+    return values[DT_SYMTAB] != 0;
+}
+
 // The loader protects the whole pages of a library's RELRO segment.
-static void write_slot(const struct dl_phdr_info *module, ElfW(Addr) offset, void *value)
+static int protection_at(const struct dl_phdr_info *module, ElfW(Addr) offset)
 {
     uint64_t page_size = getpagesize();
     const ElfW(Phdr) *relro = find_segment(module, PT_GNU_RELRO);
-    bool is_protected = relro && offset >= round_down(relro->p_vaddr, page_size) &&
-                        offset < round_down(relro->p_vaddr + relro->p_memsz, page_size);
+    if (relro && offset >= round_down(relro->p_vaddr, page_size) &&
+        offset < round_down(relro->p_vaddr + relro->p_memsz, page_size))
+        return PROT_READ;
+    for (const ElfW(Phdr) *each = module->dlpi_phdr; each < module->dlpi_phdr + module->dlpi_phnum;
+         each++) {
+        if (each->p_type == PT_LOAD && offset - each->p_vaddr < each->p_memsz)
+            return PROT_READ | (each->p_flags & PF_W ? PROT_WRITE : 0) |
+                   (each->p_flags & PF_X ? PROT_EXEC : 0);
+    }
+    return PROT_READ;
+}
+
+static void write_word(const struct dl_phdr_info *module, ElfW(Addr) offset, uintptr_t value)
+{
+    uint64_t page_size = getpagesize();
+    int protection = protection_at(module, offset);
     void *page = (void *)round_down(module->dlpi_addr + offset, page_size);
-    if (is_protected && mprotect(page, page_size, PROT_READ | PROT_WRITE) != 0)
+    if (!(protection & PROT_WRITE) && mprotect(page, page_size, protection | PROT_WRITE) != 0)
         return;
-    __atomic_store_n((void **)(module->dlpi_addr + offset), value, __ATOMIC_RELEASE);
-    if (is_protected)
-        mprotect(page, page_size, PROT_READ);
+    __atomic_store_n((uintptr_t *)(module->dlpi_addr + offset), value, __ATOMIC_RELEASE);
+    if (!(protection & PROT_WRITE))
+        mprotect(page, page_size, protection);
+}
+
+static void hook_slots(const struct dl_phdr_info *module, const ElfW(Xword) values[DT_NUM],
+                       const ElfW(Rela) * slots, size_t size, const struct hooking *hooking)
+{
+    const ElfW(Sym) *symbols = (const ElfW(Sym) *)values[DT_SYMTAB];
+    for (const ElfW(Rela) *slot = slots; slots && slot < slots + size / sizeof *slots; slot++) {
+        const char *name =
+            (const char *)values[DT_STRTAB] + symbols[ELF64_R_SYM(slot->r_info)].st_name;
+        if (!ELF64_R_SYM(slot->r_info) || slot->r_addend)
+            continue;
+        for (const struct hook *hook = hooking->hooks; hook < hooking->hooks + hooking->count;
+             hook++) {
+            if (*hook->original && hook->replacement && strcmp(name, hook->symbol) == 0)
+                write_word(module, slot->r_offset, (uintptr_t)hook->replacement);
+        }
+    }
 }
 
 static int hook_module(struct dl_phdr_info *module, size_t size, void *context)
 {
     (void)size;
     const struct hooking *hooking = context;
-    const ElfW(Phdr) *dynamic = find_segment(module, PT_DYNAMIC);
-    // The loader makes a dynamic section's addresses absolute, unless it cannot write there.
-    if (!dynamic || !(dynamic->p_flags & PF_W))
-        return 0;
     ElfW(Xword) values[DT_NUM] = {0};
-    for (const ElfW(Dyn) *entry = (const ElfW(Dyn) *)(module->dlpi_addr + dynamic->p_vaddr);
-         entry->d_tag != DT_NULL; entry++) {
-        if (entry->d_tag > 0 && entry->d_tag < DT_NUM)
-            values[entry->d_tag] = entry->d_un.d_val;
-    }
-    const ElfW(Rela) *slots = (const ElfW(Rela) *)values[DT_JMPREL];
-    const ElfW(Sym) *symbols = (const ElfW(Sym) *)values[DT_SYMTAB];
-    for (size_t i = 0; slots && symbols && i < values[DT_PLTRELSZ] / sizeof *slots; i++) {
-        const char *name =
-            (const char *)values[DT_STRTAB] + symbols[ELF64_R_SYM(slots[i].r_info)].st_name;
-        for (const struct hook *hook = hooking->hooks; hook < hooking->hooks + hooking->count;
-             hook++) {
-            if (*hook->original && strcmp(name, hook->symbol) == 0)
-                write_slot(module, slots[i].r_offset, hook->replacement);
-        }
-    }
+    if (!read_dynamic(module, values))
+        return 0;
+    hook_slots(module, values, (const ElfW(Rela) *)values[DT_JMPREL], values[DT_PLTRELSZ], hooking);
+    if (hooking->prefix)
+        hook_slots(module, values, (const ElfW(Rela) *)values[DT_RELA], values[DT_RELASZ], hooking);
     return 0;
 }
 
@@ -122,5 +159,73 @@ void modules_hook(const char *library, const struct hook *hooks, size_t count)
 {
     for (const struct hook *hook = hooks; hook < hooks + count; hook++)
         *hook->original = modules_find_export(library, hook->symbol);
-    dl_iterate_phdr(hook_module, &(struct hooking){hooks, count});
+    dl_iterate_phdr(hook_module, &(struct hooking){.hooks = hooks, .count = count});
+}
+
+// dlsym() would give the address, and not the entry that holds it.
+static const ElfW(Sym) * find_definition(const ElfW(Xword) values[DT_NUM], const char *name)
+{
+    const uint32_t *table = (const uint32_t *)values[GNU_HASH_SLOT];
+    if (!table || !table[0])
+        return NULL;
+    uint32_t hash = 5381;
+    for (const char *at = name; *at; at++)
+        hash = 33 * hash + (unsigned char)*at;
+    const uint32_t *buckets = table + 4 + table[2] * (sizeof(ElfW(Addr)) / sizeof *table);
+    const uint32_t *chain = buckets + table[0];
+    const ElfW(Sym) *symbols = (const ElfW(Sym) *)values[DT_SYMTAB];
+    for (uint32_t i = buckets[hash % table[0]]; i >= table[1]; i++) {
+        if (symbols[i].st_shndx != SHN_UNDEF &&
+            strcmp((const char *)values[DT_STRTAB] + symbols[i].st_name, name) == 0)
+            return &symbols[i];
+        if (chain[i - table[1]] & 1)
+            break;
+    }
+    return NULL;
+}
+
+static int replace_exports(struct dl_phdr_info *module, size_t size, void *context)
+{
+    (void)size;
+    struct hooking *hooking = context;
+    const char *slash = strrchr(module->dlpi_name, '/');
+    const char *name = slash ? slash + 1 : module->dlpi_name;
+    ElfW(Xword) values[DT_NUM] = {0};
+    if (strncmp(name, hooking->prefix, strlen(hooking->prefix)) != 0 ||
+        !read_dynamic(module, values) || !find_definition(values, hooking->hooks->symbol))
+        return 0;
+    hooking->library = modules_extent(module);
+    // A replacement may use any of the originals as soon as it is in place.
+    for (int pass = 0; pass < 2; pass++) {
+        for (const struct hook *hook = hooking->hooks; hook < hooking->hooks + hooking->count;
+             hook++) {
+            const ElfW(Sym) *symbol = find_definition(values, hook->symbol);
+            if (symbol && !pass)
+                *hook->original = (void *)(module->dlpi_addr + symbol->st_value);
+            else if (symbol && hook->replacement)
+                write_word(module, (uintptr_t)&symbol->st_value - module->dlpi_addr,
+                           (uintptr_t)hook->replacement - module->dlpi_addr);
+        }
+    }
+    return 1;
+}
+
+struct span modules_take_over(const char *prefix, const struct hook *hooks, size_t count)
+{
+    struct hooking hooking = {.hooks = hooks, .count = count, .prefix = prefix};
+    if (dl_iterate_phdr(replace_exports, &hooking))
+        dl_iterate_phdr(hook_module, &hooking);
+    return hooking.library;
+}
+
+struct span modules_extent(const struct dl_phdr_info *module)
+{
+    struct span extent = {0};
+    for (const ElfW(Phdr) *each = module->dlpi_phdr; each < module->dlpi_phdr + module->dlpi_phnum;
+         each++) {
+        uint64_t start = module->dlpi_addr + each->p_vaddr;
+        if (each->p_type == PT_LOAD)
+            extent = span_join(extent, (struct span){start, start + each->p_memsz});
+    }
+    return extent;
 }

@@ -15,14 +15,19 @@ static void create(void)
     area = thread ? areas_create(thread, sizeof(struct marks)) : NULL;
 }
 
-uint64_t marks_token(struct traced_thread *thread)
+uint64_t marks_new_token(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, create);
+    return ++latest;
+}
+
+uint64_t marks_token(struct traced_thread *thread)
+{
     struct open_call *call = &thread->open[thread->depth - 1];
     if (call->token)
         return call->token;
-    pthread_once(&once, create);
-    call->token = ++latest;
+    call->token = marks_new_token();
     channel_send_note(thread, RECORD_TOKEN, call->token, "");
     return call->token;
 }

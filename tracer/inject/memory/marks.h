@@ -4,6 +4,8 @@
 
 #include "tracer/inject/channel.h"
 
+uint64_t marks_new_token(void);
+
 // The token of the thread's open call, which gets one now if it has none.
 uint64_t marks_token(struct traced_thread *thread);
 uint64_t marks_latest(void);

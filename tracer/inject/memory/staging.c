@@ -126,18 +126,15 @@ static CUresult copy_out(char *slot, const struct region *shape, const struct tr
     return driver.cuMemcpy3DAsync(&copy, stream);
 }
 
-bool staging_add(struct traced_thread *thread, const struct host_range *range,
-                 const struct transfer_side *other, uint64_t stream, bool may_read)
+static bool stage(struct traced_thread *thread, struct record_staged record,
+                  const struct host_range *range, const struct transfer_side *other,
+                  uint64_t stream)
 {
     const struct region *region = &range->region;
-    bool keeps_start = may_read && range->role == PAYLOAD_UPLOAD;
-    struct record_staged record = {.token = marks_token(thread),
-                                   .address = region->address,
-                                   .size = region_bytes(region),
-                                   .at_call_size =
-                                       keeps_start ? smaller(region->width, LARGEST_AT_CALL) : 0,
-                                   .role = range->role,
-                                   .stored = payloads_are_stored(range->role)};
+    record.address = region->address;
+    record.size = region_bytes(region);
+    record.role = range->role;
+    record.stored = payloads_are_stored(range->role);
     struct segment *segment = reserve(thread, &record);
     if (!segment)
         return false;
@@ -152,4 +149,25 @@ bool staging_add(struct traced_thread *thread, const struct host_range *range,
     }
     channel_send(thread, RECORD_STAGED, &record, sizeof record, NULL, 0);
     return true;
+}
+
+bool staging_add(struct traced_thread *thread, const struct host_range *range,
+                 const struct transfer_side *other, uint64_t stream, bool may_read)
+{
+    bool keeps_start = may_read && range->role == PAYLOAD_UPLOAD;
+    struct record_staged record = {
+        .token = marks_token(thread),
+        .at_call_size = keeps_start ? smaller(range->region.width, LARGEST_AT_CALL) : 0};
+    return stage(thread, record, range, other, stream);
+}
+
+bool staging_add_delivery(struct traced_thread *thread, uint64_t token, uint64_t address,
+                          uint64_t size, uint64_t stream)
+{
+    struct host_range range = {.role = PAYLOAD_UPLOAD,
+                               .region = region_of(COLLECTIVE_SOURCE, size)};
+    struct transfer_side side = {
+        .space = SPACE_DEVICE, .base = address, .region = region_of(address, size)};
+    return stage(thread, (struct record_staged){.token = token, .is_delivery = true}, &range, &side,
+                 stream);
 }

@@ -9,3 +9,7 @@
 // Returns false if there is no room, or the driver refuses.
 bool staging_add(struct traced_thread *thread, const struct host_range *range,
                  const struct transfer_side *other, uint64_t stream, bool may_read);
+
+// The same for what the collective with that token delivers into device memory.
+bool staging_add_delivery(struct traced_thread *thread, uint64_t token, uint64_t address,
+                          uint64_t size, uint64_t stream);

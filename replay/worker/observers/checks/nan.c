@@ -144,6 +144,7 @@ static struct origin *new_origin(const struct work *work, const struct tracked *
 {
     struct origin *origin = allocate(sizeof *origin);
     origin->work = *work;
+    origin->is_computed = work->source.api->flags & API_COLLECTIVE;
     if (kind != ODD_NAN)
         return origin;
     origin->evidence = cJSON_CreateObject();
