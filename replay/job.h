@@ -4,6 +4,7 @@
 // it. So both survive a crash.
 #pragma once
 
+#include "schema/api/ordinals.h"
 #include "schema/trace/trace.h"
 
 // Asks for an observer. What the numbers and the settings mean is up to that.
@@ -61,9 +62,13 @@ struct progress {
     struct differences answers; // of queries, which another machine may answer otherwise
     int64_t lacking_upload;     // the first outermost call that got zeros for data, or 0
 
-    int64_t moved_objects; // those that lay elsewhere, and were patched in parameters or uploads
-    char device[128];
-    int device_count;
+    int64_t moved_objects;  // those that lay elsewhere, and were patched in parameters or uploads
+    uint64_t moved_devices; // the set of used ones that have another ordinal here
+    int device_here[MOST_DEVICES]; // those ordinals, by the recorded ones
+    struct {
+        int recorded;
+        char name[128];
+    } other_gpu; // the first used device whose place another model took, and that model
     int driver_version;
     bool is_other_gpu, is_other_driver; // than in the recording
     int reserve_result;                 // of the latest attempt to reserve the recorded addresses

@@ -48,6 +48,7 @@ replay_sources = files(
   'worker/graphs.c',
   'worker/host_memory.c',
   'worker/issue.c',
+  'worker/machine.c',
   'worker/modules.c',
   'worker/pages.c',
   'worker/restore.c',

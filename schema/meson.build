@@ -24,6 +24,7 @@ trace_sql = custom_target(
 
 shared_schema_sources = files('api/api.c', 'api/native.c', 'api/transfer.c') + [api_table]
 schema_sources = files(
+  'api/ordinals.c',
   'api/value.c',
   'api/value_format.c',
   'trace/blocks.c',

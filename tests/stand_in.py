@@ -35,6 +35,11 @@ def worker_calls(folder):
     return lines[[number for number, line in enumerate(lines) if " cuInit " in line][1] :]
 
 
+def program_calls(folder):
+    """The calls of the exported program, past its own start if it has one."""
+    return worker_calls(folder) if "choose_devices" in (folder / "repro.c").read_text() else logged(folder)
+
+
 def run_export(folder, *options, trace="trace.db"):
     """Builds and runs the exported program, and returns what the export and the program printed."""
     exported = folder.cutrace("export", trace, "--format", "c", "-o", "repro.c", *options)

@@ -18,6 +18,7 @@ tool_sources = files(
   'cutrace/commands/trim.c',
   'cutrace/formats/c/actions.c',
   'cutrace/formats/c/data.c',
+  'cutrace/formats/c/devices.c',
   'cutrace/formats/c/names.c',
   'cutrace/formats/c/program.c',
   'cutrace/formats/c/snapshot.c',

@@ -94,7 +94,9 @@ bool argument_is_tag(const struct argument *argument)
 {
     const struct api_type *parent = argument->parent;
     for (uint32_t i = 0; i < parent->count; i++) {
-        if (parent->fields[i].tag_field == argument->field - parent->fields)
+        const struct api_field *field = &parent->fields[i];
+        // The type of a location selects no member.
+        if (field->tag_field == argument->field - parent->fields && !(field->flags & FIELD_DEVICE))
             return true;
     }
     return false;

@@ -97,11 +97,30 @@ int trial_finish(struct trial *trial, int64_t time_limit, struct outcome *outcom
     return WIFEXITED(status) ? WEXITSTATUS(status) : 0;
 }
 
+// All trials of a command map them alike, so it is said once.
+static void tell_moved_devices(const struct progress *progress)
+{
+    static bool is_told;
+    struct text moves = {0};
+    for (int ordinal = 0; ordinal < MOST_DEVICES && !is_told; ordinal++) {
+        if (progress->moved_devices & device_bit(ordinal))
+            text_add(&moves,
+                     moves.length ? ", and device %d on device %d"
+                                  : "recorded device %d is replayed on device %d",
+                     ordinal, progress->device_here[ordinal]);
+    }
+    if (moves.length)
+        inform("%s; all output keeps the recorded numbers", moves.data);
+    is_told |= moves.length > 0;
+    text_free(&moves);
+}
+
 void trial_run(struct trace *trace, const struct job *job, struct outcome *outcome)
 {
     for (int i = 0; i < TRIAL_ATTEMPTS; i++) {
         struct trial trial = trial_start(trace, job);
         int status = trial_finish(&trial, job->time_limit, outcome);
+        tell_moved_devices(&outcome->progress);
         if (status && outcome->progress.ending == ENDING_CRASHED) {
             fputs(outcome->output, stderr);
             _Exit(status);

@@ -12,6 +12,7 @@ enum { ALIGNMENT = 128 }; // of a tensor map
 struct encoding {
     struct encoder *encoder;
     const struct translator *translator;
+    bool is_ordinal; // the numbers of the current field are those of devices
 };
 
 static void encode(const struct encoding *encoding, const struct api_type *type, const cJSON *value,
@@ -139,8 +140,10 @@ static void encode_fields(const struct encoding *encoding, const struct api_type
         const struct api_type *kind = field->type;
         if (!member || cJSON_IsNull(member))
             continue;
+        struct encoding inner = *encoding;
+        inner.is_ordinal = ordinals_in_field(type, field, object);
         if (field->flags & FIELD_IN)
-            encode(encoding, kind, member, record + field->offset, count_of(type, field, object));
+            encode(&inner, kind, member, record + field->offset, count_of(type, field, object));
         else if (kind->kind == TYPE_POINTER || kind->kind == TYPE_STRING)
             native_store(kind, record + field->offset,
                          (uintptr_t)take(encoding->encoder,
@@ -156,6 +159,8 @@ static uint64_t encode_scalar(const struct encoding *encoding, const struct api_
     uint64_t number;
     if (!value_scalar(value, type, &number))
         encoding->encoder->unreadable = type;
+    if (encoding->is_ordinal && translator->devices)
+        return device_here(translator->devices, (int64_t)number);
     if (type->kind == TYPE_ADDRESS)
         return translator->address(translator->context, number);
     if (type->kind == TYPE_HANDLE)
@@ -192,8 +197,8 @@ void *encode_call(struct encoder *encoder, const struct translator *translator,
 {
     char *parameters = take(encoder, api->parameters ? api->parameters->size : 0);
     if (api->parameters)
-        encode_fields(&(struct encoding){encoder, translator}, api->parameters, arguments,
-                      parameters);
+        encode_fields(&(struct encoding){.encoder = encoder, .translator = translator},
+                      api->parameters, arguments, parameters);
     return parameters;
 }
 

@@ -1,6 +1,7 @@
 // Builds a call's parameter struct from its recorded arguments, by the API tables.
 #pragma once
 
+#include "analysis/model/devices.h"
 #include "base/vector.h"
 #include "schema/api/value.h"
 
@@ -12,6 +13,7 @@ struct translator {
     void (*bind)(void *context, enum object_kind kind, uint64_t recorded, uint64_t actual);
     void (*callback)(void *); // stands in for every host function
     void *context;
+    const struct device_map *devices; // or NULL, to keep the ordinals
 };
 
 // Holds what encoded structs point at. A zeroed one is ready for use.

@@ -6,6 +6,7 @@
 #include "replay/worker/contents.h"
 #include "replay/worker/feed.h"
 #include "replay/worker/issue.h"
+#include "replay/worker/machine.h"
 #include "replay/worker/observer.h"
 #include "replay/worker/turns.h"
 
@@ -27,32 +28,6 @@ static void start_observer(struct worker *worker, const struct request *request)
         }
     }
     die(STATUS_CANNOT, "this build of cutrace has no observer '%s'", request->observer);
-}
-
-static void start_driver(struct progress *progress)
-{
-    const char *problem = driver_load();
-    if (problem)
-        die(STATUS_CANNOT, "a replay needs a GPU, but %s", problem);
-
-    int result = driver_start(&progress->device_count);
-    if (result)
-        die(STATUS_CANNOT,
-            "a replay needs a GPU, but the driver found none (%s). Check nvidia-smi and "
-            "CUDA_VISIBLE_DEVICES",
-            api_result_name(DOMAIN_DRIVER, result));
-    driver.cuDeviceGetName(progress->device, sizeof progress->device, 0);
-    driver.cuDriverGetVersion(&progress->driver_version);
-}
-
-static void compare_machine(const struct worker *worker, struct progress *progress)
-{
-    EACH (process, trace_processes(worker->trace))
-        progress->is_other_driver |= process->id == worker->job.process &&
-                                     process->driver_version != progress->driver_version;
-    EACH (device, trace_devices(worker->trace))
-        progress->is_other_gpu |= device->process == worker->job.process && !device->ordinal &&
-                                  strcmp(device->name, progress->device) != 0;
 }
 
 static void issue(struct worker *worker, struct step *step)
@@ -115,13 +90,14 @@ void engine_main(const char *path, int file)
         if (observation->observer->start)
             observation->observer->start(observation);
     }
-    start_driver(worker.exchange.progress);
-    compare_machine(&worker, worker.exchange.progress);
+    machine_start(&worker);
+    uint64_t absent = worker.devices.absent;
     worker.plan = plan_begin(worker.trace, (struct plan_options){.process = job->process,
                                                                  .until = job->until,
                                                                  .selection = job->selection,
                                                                  .edits = &worker.edits,
                                                                  .keep_addresses = true,
+                                                                 .absent_devices = absent,
                                                                  .read = feed_next,
                                                                  .source = feed});
     struct turns turns = {.next = next_step, .perform = perform, .context = &worker};

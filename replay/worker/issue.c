@@ -85,7 +85,8 @@ static int invoke(struct attempt *attempt)
                                     .parameter = patch_parameter,
                                     .bind = bind_handle,
                                     .callback = host_memory_callback,
-                                    .context = attempt};
+                                    .context = attempt,
+                                    .devices = &worker->devices};
     api_function function = find_function(worker, api);
     worker->parameters = encode_call(&worker->encoder, &translator, api, step->arguments);
     if (worker->encoder.unreadable)

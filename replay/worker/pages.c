@@ -2,8 +2,11 @@
 
 #include <inttypes.h>
 
-CUresult map_pages(uint64_t start, uint64_t size, int device, uint64_t host_users)
+CUresult map_pages(const struct worker *worker, uint64_t start, uint64_t size, int device,
+                   uint64_t host_users)
 {
+    device = (int)device_here(&worker->devices, device);
+    host_users = devices_here(&worker->devices, host_users);
     CUmemAccessDesc access[MOST_DEVICES + 1];
     size_t count = 0;
     for (int user = 0; user < MOST_DEVICES; user++) {
@@ -56,12 +59,9 @@ static int keep_only_faults(struct worker *worker, CUresult result, const char *
 int map_placed_memory(struct worker *worker, const struct action *action)
 {
     const struct progress *progress = worker->exchange.progress;
-    // A device that is missing here fails where the program first uses it.
-    uint64_t present =
-        progress->device_count < MOST_DEVICES ? device_bit(progress->device_count) - 1 : UINT64_MAX;
-    uint64_t users = action->host_users & (present | device_bit(action->device));
+    uint64_t users = action->host_users;
     CUresult result =
-        map_pages(action->region.address, action->region.width, action->device, users);
+        map_pages(worker, action->region.address, action->region.width, action->device, users);
     require_support(result, users);
     if (result == CUDA_ERROR_OUT_OF_MEMORY && users)
         die(STATUS_CANNOT,

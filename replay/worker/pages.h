@@ -9,5 +9,6 @@ int map_placed_memory(struct worker *worker, const struct action *action);
 int unmap_placed_memory(struct worker *worker, const struct action *action);
 
 // Puts memory of a device behind whole reserved pages, or of the host if `host_users` has any
-// device_bit(). It returns every failure.
-CUresult map_pages(uint64_t start, uint64_t size, int device, uint64_t host_users);
+// device_bit(). The ordinals are the recorded ones. It returns every failure.
+CUresult map_pages(const struct worker *worker, uint64_t start, uint64_t size, int device,
+                   uint64_t host_users);

@@ -4,27 +4,29 @@
 
 #include "replay/worker/pages.h"
 
-static CUresult allocate_twin(const struct twin *twin, uint64_t size, CUdeviceptr *address)
+static CUresult allocate_twin(const struct worker *worker, const struct twin *twin, uint64_t size,
+                              CUdeviceptr *address)
 {
     if (twin->object->kind == OBJECT_PINNED)
         return driver.cuMemHostAlloc((void **)address, size, 0);
     if (twin->object->kind != OBJECT_RESERVATION)
         return driver.cuMemAlloc(address, size);
     CUresult result = driver.cuMemAddressReserve(address, size, 0, 0, 0);
-    return !result && twin->mapped ? map_pages(*address, PAGE_BYTES, twin->device, 0) : result;
+    return !result && twin->mapped ? map_pages(worker, *address, PAGE_BYTES, twin->device, 0)
+                                   : result;
 }
 
 static uint64_t make(struct worker *worker, const struct step *step, const struct twin *twin)
 {
     uint64_t size = twin->object->size;
     CUdeviceptr address = 0;
-    CUresult result = allocate_twin(twin, size, &address);
+    CUresult result = allocate_twin(worker, twin, size, &address);
     // A call that asks about one address does not depend on the allocation's end.
     worker->twin_is_one_page = result == CUDA_ERROR_OUT_OF_MEMORY && size > PAGE_BYTES &&
                                step->call.api->flags & API_TWIN && step->twins.count == 1 &&
                                twin->object->kind != OBJECT_RESERVATION;
     if (worker->twin_is_one_page)
-        result = allocate_twin(twin, size = PAGE_BYTES, &address);
+        result = allocate_twin(worker, twin, size = PAGE_BYTES, &address);
     if (result == CUDA_ERROR_OUT_OF_MEMORY)
         die(STATUS_CANNOT,
             "to check call %" PRId64 ", the replay needs a second allocation of %" PRIu64

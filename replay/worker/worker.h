@@ -22,6 +22,7 @@ struct worker {
     struct plan *plan;
     VECTOR(struct observation) observations;
     struct addresses addresses;
+    struct device_map devices;
     bool faulted;
 
     // For an observer that tries calls: a value among the arguments that stands for an object of

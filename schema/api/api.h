@@ -81,11 +81,12 @@ enum api_flag {
     API_RETURNS_CODE = 1 << 7,
     API_EXCHANGES = 1 << 8,      // it has a FIELD_EXCHANGED
     API_NAMES_FUNCTION = 1 << 9, // it has ROLE_FUNCTION
-    API_SET_UP = 1 << 10,      // timing decides how often, and on which thread, a program calls it
-    API_CONTEXTLESS = 1 << 11, // it loads a library, or takes from one, for all contexts
-    API_GRANULAR = 1 << 12,    // its addresses and sizes must be multiples of the page size
-    API_BATCH = 1 << 13,       // a list of copies, which has no roles for their sides
-    API_NEVER = 1 << 14,       // it is not issued even where it failed
+    API_SET_UP = 1 << 10,       // timing decides how often, and on which thread, a program calls it
+    API_CONTEXTLESS = 1 << 11,  // it loads a library, or takes from one, for all contexts
+    API_GRANULAR = 1 << 12,     // its addresses and sizes must be multiples of the page size
+    API_BATCH = 1 << 13,        // a list of copies, which has no roles for their sides
+    API_NEVER = 1 << 14,        // it is not issued even where it failed
+    API_NAMES_DEVICE = 1 << 15, // it has a FIELD_DEVICE
 };
 
 enum object_kind {
@@ -203,8 +204,10 @@ enum type_kind {
 enum field_flag {
     FIELD_IN = 1 << 0,
     FIELD_OUT = 1 << 1,
-    FIELD_EXCHANGED = 1 << 2, // the call overwrites its input, so both values are recorded
-    FIELD_RESERVED = 1 << 3,  // recorded only when it is not zero
+    FIELD_EXCHANGED = 1 << 2,  // the call overwrites its input, so both values are recorded
+    FIELD_RESERVED = 1 << 3,   // recorded only when it is not zero
+    FIELD_DEVICE = 1 << 4,     // an input that is a device's ordinal, unless its tag says otherwise
+    FIELD_PER_DEVICE = 1 << 5, // a list whose elements each concern one device
 };
 
 struct api_enumerator {

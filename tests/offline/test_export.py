@@ -4,7 +4,7 @@ import re
 
 from harness import cases, for_each
 from offline.test_commands import BEYOND_REPLAY, FIXTURES
-from stand_in import logged, name_addresses, run_export, use_stand_in, worker_calls
+from stand_in import name_addresses, program_calls, run_export, use_stand_in, worker_calls
 
 PLACED = "SELECT value, size FROM objects WHERE kind IN ('device memory', 'pinned memory', 'reservation') ORDER BY id"
 ALLOCATES = r"cuMemAlloc(Pitch|Host)?_v2|cuMemHostAlloc|cuMemAddressReserve"
@@ -33,7 +33,7 @@ def both_logs(folder, name, *options):
     worker = worker_calls(folder)
     exported, _ = run_export(folder, *options)
     assert not exported.stderr, exported.stderr
-    return worker, logged(folder), failure
+    return worker, program_calls(folder), failure
 
 
 def assert_same(worker, program, whole):

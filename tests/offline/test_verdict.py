@@ -319,9 +319,8 @@ def test_pinned_memory_is_open_to_every_device_in_use(folder):
     start(folder, "download-past-pinned")
     retain = add_call(folder, "cuDevicePrimaryCtxRetain", {"pctx": "0x5000", "dev": 1}, kind="replayed")
     folder.sql("INSERT INTO objects (process, kind, value, created) VALUES (1, 'context', 0x5000, ?)", retain)
-    folder.cutrace("replay")
-    assert opened_to() == ["0"]
-    rescript(folder, two_gpus="1")
+    assert "used 2 GPUs, and this machine has 1" in folder.cutrace("replay", status=3).stderr
+    rescript(folder, gpus="one,two")
     folder.cutrace("replay")
     assert opened_to() == ["0", "1"]
     run_export(folder, "--keep-addresses")

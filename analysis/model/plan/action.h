@@ -1,19 +1,12 @@
-// What a plan is made of. Addresses and handles are the recorded ones.
+// What a plan is made of. Addresses, handles and ordinals are the recorded ones.
 #pragma once
 
+#include "schema/api/ordinals.h"
 #include "schema/api/transfer.h"
 #include "schema/trace/trace.h"
 
 // The driver maps and unmaps memory in pages of this size.
 #define PAGE_BYTES ((uint64_t)2 << 20)
-
-enum { MOST_DEVICES = 64 };
-
-// For a set of devices.
-static inline uint64_t device_bit(int ordinal)
-{
-    return (uint64_t)1 << (unsigned)ordinal % MOST_DEVICES;
-}
 
 enum action_kind {
     ACTION_REFUSE,      // the call cannot be replayed, for `reason`

@@ -24,6 +24,7 @@ struct plan_options {
     const id_list *selection;  // sorted ids of the only calls and pieces to replay, or NULL
     const struct edits *edits; // or NULL
     bool keep_addresses;       // map memory where it was, and do not allocate it
+    uint64_t absent_devices;   // the set of unused ones that have no place in the replay
     // Gives the process's calls in order, for a user that reads ahead. NULL to read the trace.
     bool (*read)(void *source, struct call *call);
     void *source;

@@ -113,5 +113,8 @@ bool host_memory_is_awaited(const struct plan *plan, const struct step *step);
 void host_memory_issue(struct plan *plan, struct step *step);
 void host_memory_follow(struct plan *plan, struct step *step, int result);
 
+// absent_devices.c: drops a step's call, or parts of its lists, if they are about such a device.
+void absent_devices_leave_out(const struct plan *plan, struct step *step);
+
 // snapshot.c: what memory held at the trace's cut.
 void snapshot_restore(struct plan *plan, struct step *step, const struct cut *cut);

@@ -177,6 +177,9 @@ static void prepare_call(struct plan *plan, struct step *step, bool in_order)
     step->issued = true;
     step->arguments = arguments_of(plan, &step->call);
     step->edited = edits_find(plan->options.edits, step->call.id) != NULL;
+    absent_devices_leave_out(plan, step);
+    if (!step->issued)
+        return;
     step->replaced_arguments = step->replaced.id ? arguments_of(plan, &step->replaced) : NULL;
     take_payloads(plan, step, in_order);
     host_memory_await(plan, step);

@@ -132,4 +132,6 @@ def describe(entry: EntryPoint, layouts: Layouts) -> Call:
             call.flags.append("exchanges")
     if any(role.name == "function" for role in call.roles):
         call.flags.append("names_function")
+    if call.parameters.names_device():
+        call.flags.append("names_device")
     return call

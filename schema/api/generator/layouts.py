@@ -46,6 +46,11 @@ class Layout:
         parts = [f.layout for f in self.fields] + ([self.element] if self.element else [])
         return self.kind in kinds or any(part.reaches(kinds) for part in parts)
 
+    def names_device(self) -> bool:
+        if self.element:
+            return self.element.names_device()
+        return any("DEVICE" in each.flags or each.layout.names_device() for each in self.fields if "IN" in each.flags)
+
     def uncounted(self) -> list[str]:
         """The pointers that stand beside a count, and have neither a length nor a note that they need none."""
         names = [each.name for each in self.fields]
@@ -199,6 +204,10 @@ class Layouts:
         if "&" in said:
             layout = replace(layout, enumerators=self._flag_names(said["&"][-1]))
         flags = next((DIRECTIONS[mark] for mark in reversed(marks) if mark in DIRECTIONS), flags)
+        if flags == ["IN"] and ("device" in marks or "CUdevice" in member.type.names):
+            flags = [*flags, "DEVICE"]
+        if "per_device" in marks:
+            flags = [*flags, "PER_DEVICE"]
         count, _, less = said.get("[", [""])[-1].partition("-")
         tag = said.get("?", [""])[-1]
         bias = -int(less or 0)

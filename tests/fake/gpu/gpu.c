@@ -96,13 +96,30 @@ static int answer_about_node(const struct api *api, const void *parameters)
     return CUDA_ERROR_INVALID_VALUE;
 }
 
+// The name of a GPU, up to a comma, or NULL if there is no such one.
+static const char *gpu_name(uint64_t ordinal)
+{
+    const char *name = getenv("FAKE_GPUS") ? getenv("FAKE_GPUS") : getenv("FAKE_MODEL");
+    for (name = name ? name : ""; name && ordinal; ordinal--)
+        name = strchr(name, ',') ? strchr(name, ',') + 1 : NULL;
+    return name;
+}
+
+static bool names_missing_gpu(const struct roles *roles)
+{
+    return getenv("FAKE_GPUS") && !gpu_name(roles->value[ROLE_DEVICE]) &&
+           roles_get(roles, ROLE_LOCATION_TYPE, CU_MEM_LOCATION_TYPE_DEVICE) ==
+               CU_MEM_LOCATION_TYPE_DEVICE;
+}
+
 static int answer_query(const struct api *api, const void *parameters)
 {
-    if (api_is(api, "cuDeviceGetCount"))
-        *((const cuDeviceGetCount_params *)parameters)->count = getenv("FAKE_TWO_GPUS") ? 2 : 1;
+    for (int count = 0; api_is(api, "cuDeviceGetCount") && gpu_name(count); count++)
+        *((const cuDeviceGetCount_params *)parameters)->count = count + 1;
     const cuDeviceGetName_params *name = parameters;
-    if (api_is(api, "cuDeviceGetName") && getenv("FAKE_MODEL"))
-        snprintf(name->name, name->len, "%s", getenv("FAKE_MODEL"));
+    const char *model = api_is(api, "cuDeviceGetName") ? gpu_name(name->dev) : NULL;
+    if (model)
+        snprintf(name->name, name->len, "%.*s", (int)strcspn(model, ","), model);
     if (api_is(api, "cuDriverGetVersion"))
         *((const cuDriverGetVersion_params *)parameters)->driverVersion = 13000;
     if (api_is(api, "cuCtxGetLimit"))
@@ -241,7 +258,7 @@ int answer(const char *symbol, const void *parameters)
     fflush(line);
     bool looks_up =
         api->class == CLASS_QUERY || api->flags & API_OWNED || api->effect == EFFECT_RETAIN_CONTEXT;
-    int result = scripted_result(api, text);
+    int result = names_missing_gpu(&roles) ? CUDA_ERROR_INVALID_DEVICE : scripted_result(api, text);
     if (!result && api->parameters) {
         make_handles(api->parameters, (char *)parameters, false,
                      looks_up ? hash_bytes(text, size, 0) : 0);

@@ -10,7 +10,7 @@
 //   FAKE_AFTER=REGEX           nor before a line has matched
 //   FAKE_CRASH=REGEX           a call with such a line crashes; with FAKE_HANG, it hangs
 //   FAKE_MODEL=NAME            of the GPU, which otherwise has none
-//   FAKE_TWO_GPUS=1            it counts two
+//   FAKE_GPUS=NAME,NAME…       it has those GPUs, and rejects a call whose device is none of them
 //   FAKE_WHOLE_GRAPHS=1        the first node of a graph allocates
 //   FAKE_HIDDEN_STORES=1       the checks' patches see no store
 //   FAKE_FAULT="CODE KERNEL [holds HEX | follows KERNEL | overlaps KERNEL | dangles | outlives]"

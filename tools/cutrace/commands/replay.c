@@ -3,6 +3,7 @@
 
 #include "analysis/model/edits.h"
 #include "analysis/model/kernels.h"
+#include "analysis/model/memory.h"
 #include "base/map.h"
 #include "replay/search/report.h"
 #include "tools/cutrace/commands/command.h"
@@ -68,17 +69,11 @@ static void warn_of_changes(const struct replay *replay)
                  outcome->progress.driver_version / 1000,
                  outcome->progress.driver_version % 1000 / 10);
     }
-    EACH (device, trace_devices(replay->trace)) {
-        if (device->process == replay->job.process && !device->ordinal &&
-            outcome->progress.is_other_gpu)
-            warn("recorded on %s, and replayed on %s; limits and results may differ", device->name,
-                 outcome->progress.device);
-        if (device->process == replay->job.process &&
-            device->ordinal == outcome->progress.device_count)
-            warn("the recorded process saw more GPUs than the %d here; calls on the others will "
-                 "fail",
-                 outcome->progress.device_count);
-    }
+    const struct device *device =
+        process_device(replay->trace, replay->job.process, outcome->progress.other_gpu.recorded);
+    if (device && outcome->progress.is_other_gpu)
+        warn("recorded on %s, and replayed on %s; limits and results may differ", device->name,
+             outcome->progress.other_gpu.name);
     if (outcome->progress.moved_objects)
         inform("%" PRId64
                " object%s could not keep %s recorded address, and pointers to %s were patched",

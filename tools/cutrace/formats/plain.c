@@ -36,7 +36,7 @@ void plain_add_brief_call(struct text *text, struct trace *trace, const struct c
     for (uint32_t i = 0; type && call->api->kind != KIND_LAUNCH && i < type->count; i++) {
         const struct api_field *field = &type->fields[i];
         const cJSON *value = value_at(trace_arguments(trace, call), field->name);
-        if (!value || field->flags != FIELD_IN ||
+        if (!value || (field->flags & ~FIELD_DEVICE) != FIELD_IN ||
             (field->type->kind > TYPE_ENUM && field->type->kind != TYPE_STRING))
             continue;
         text_add(text, "%s%s=", text->length > empty ? ", " : "", field->name);

@@ -134,6 +134,18 @@ static const char *type_of(const struct object *object)
     return object->kind == OBJECT_PINNED ? "char *" : "CUdeviceptr";
 }
 
+static void add_mapping(struct c_writer *writer, const char *start, uint64_t size, int device,
+                        uint64_t host_users)
+{
+    struct text place = {0};
+    c_add_device(writer, &place, device);
+    text_add(&place, ", ");
+    c_add_device_set(writer, &place, host_users);
+    writer->needs[SUPPORT_MAP] = true;
+    c_statement(writer, "CHECK(map_pages(%s, %" PRIu64 ", %s));", start, size, place.data);
+    text_free(&place);
+}
+
 static void make_twin(struct c_writer *writer, const struct twin *twin)
 {
     const struct object *object = twin->object;
@@ -147,10 +159,8 @@ static void make_twin(struct c_writer *writer, const struct twin *twin)
                     object->size);
     else
         c_statement(writer, "CHECK(cuMemAlloc(&%s, %" PRIu64 "));", name, object->size);
-    writer->needs[SUPPORT_MAP] |= twin->mapped;
     if (twin->mapped)
-        c_statement(writer, "CHECK(map_pages(%s, %" PRIu64 ", %d, 0));", name, PAGE_BYTES,
-                    twin->device);
+        add_mapping(writer, name, PAGE_BYTES, twin->device, 0);
 }
 
 static void free_twins(struct c_writer *writer, bool live)
@@ -278,18 +288,17 @@ static void add_wait_action(struct c_writer *writer, const struct action *action
 
 static void add_page_action(struct c_writer *writer, const struct action *action)
 {
-    uint64_t start = action->region.address;
+    char start[24];
+    snprintf(start, sizeof start, "0x%" PRIx64, action->region.address);
     uint64_t size = action->region.width;
     const struct object *object = action->object;
     writer->needs[SUPPORT_RESERVE] |= action->kind == ACTION_RESERVE;
-    writer->needs[SUPPORT_MAP] |= action->kind == ACTION_MAP;
     if (action->kind == ACTION_RESERVE)
-        c_statement(writer, "reserve(0x%" PRIx64 ", %" PRIu64 ");", start, size);
+        c_statement(writer, "reserve(%s, %" PRIu64 ");", start, size);
     else if (action->kind == ACTION_MAP)
-        c_statement(writer, "CHECK(map_pages(0x%" PRIx64 ", %" PRIu64 ", %d, %#" PRIx64 "));",
-                    start, size, action->device, action->host_users);
+        add_mapping(writer, start, size, action->device, action->host_users);
     else if (action->kind == ACTION_UNMAP)
-        c_statement(writer, "CHECK(cuMemUnmap(0x%" PRIx64 ", %" PRIu64 "));", start, size);
+        c_statement(writer, "CHECK(cuMemUnmap(%s, %" PRIu64 "));", start, size);
     else
         c_statement(writer, "%s = %s0x%" PRIx64 ";",
                     c_declare_object(writer, object, type_of(object)),

@@ -68,10 +68,11 @@ static void follow_plan(struct program *program, void (*take_actions)(struct c_w
                         void (*end_step)(struct program *))
 {
     struct c_writer *writer = &program->writer;
-    writer->plan =
-        plan_begin(writer->trace, (struct plan_options){.process = writer->process,
-                                                        .until = program->until,
-                                                        .keep_addresses = program->keep_addresses});
+    writer->plan = plan_begin(
+        writer->trace, (struct plan_options){.process = writer->process,
+                                             .until = program->until,
+                                             .keep_addresses = program->keep_addresses,
+                                             .absent_devices = devices_unused(writer->devices)});
     writer->is_failure = false;
     for (struct step *step; !writer->is_failure && (step = plan_next(writer->plan));) {
         writer->step = step;
@@ -188,12 +189,13 @@ static void add_heading(struct text *text, const struct program *program)
     }
     if (program->diagnosis->check)
         c_add_comment(text, "", text_string(&program->diagnosis->message));
-    EACH (device, trace_devices(writer->trace)) {
+    const struct device *device =
+        process_device(writer->trace, writer->process, devices_first_used(writer->devices));
+    if (device) {
         text_clear(&line);
         text_add(&line, "Recorded on %s, from: %s", device->name,
                  trace_text(writer->trace, "command"));
-        if (device->process == writer->process && !device->ordinal)
-            c_add_comment(text, "", line.data);
+        c_add_comment(text, "", line.data);
     }
     text_clear(&line);
     text_add(&line, "Build with: nvcc %s -lcuda",
@@ -208,6 +210,7 @@ static void print_program(FILE *stream, struct program *program)
     bool fits_in_main = !program->part_count && program->thread == program->first_thread;
     if (!fits_in_main)
         end_part(program);
+    c_choose_devices(writer);
     c_allocate_host_buffers(writer);
     struct text top = {0};
     add_heading(&top, program);
@@ -248,6 +251,7 @@ void c_program_write(FILE *stream, struct trace *trace, int64_t process,
     struct program program = {
         .writer = {.trace = trace,
                    .process = process,
+                   .devices = devices_recorded(trace, process),
                    .output = output,
                    .needs[SUPPORT_CHECK] = true},
         .diagnosis = diagnosis,

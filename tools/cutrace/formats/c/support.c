@@ -24,6 +24,7 @@ static const struct {
     [SUPPORT_OFFER] = {"offer", "pthread.h"},
     [SUPPORT_CALLBACK] = {"callback", ""},
     [SUPPORT_RELAX] = {"relax", ""},
+    [SUPPORT_DEVICES] = {"devices", ""},
     [SUPPORT_RESERVE] = {"reserve", "unistd.h"},
     [SUPPORT_MAP] = {"map", ""},
     [SUPPORT_THREAD] = {"thread", "pthread.h semaphore.h"},

@@ -183,6 +183,48 @@ static void swap_capture_mode(void)
     cuThreadExchangeStreamCaptureMode(&other);
 }
 
+//: devices
+// This machine's ordinal for each recorded one.
+enum { MOST_DEVICES = 64 };
+static int device_here[MOST_DEVICES];
+
+// The recorded process saw that many GPUs, and used those that have a name. Each of them gets one
+// of its own: by preference with its name, and then with its ordinal.
+static void choose_devices(int seen, const char *const used[MOST_DEVICES])
+{
+    char names[MOST_DEVICES][128] = {{0}}, placed[MOST_DEVICES] = {0}, taken[MOST_DEVICES] = {0};
+    int present = 0, needed = 0, first = 0;
+    CHECK(cuInit(0));
+    CHECK(cuDeviceGetCount(&present));
+    present = present < MOST_DEVICES ? present : MOST_DEVICES;
+    for (int here = 0; here < present; here++)
+        CHECK(cuDeviceGetName(names[here], sizeof names[here], here));
+    for (int recorded = 0; recorded < MOST_DEVICES; recorded++) {
+        if (used[recorded] && !needed++)
+            first = recorded;
+    }
+    if (needed > present) {
+        fprintf(stderr, "the recorded process used %d GPUs, and this machine has %d\n", needed, present);
+        exit(2);
+    }
+    for (int pass = 0; pass < 4; pass++) {
+        int by_name = pass < 2, by_ordinal = pass % 2 == 0;
+        for (int recorded = 0; recorded < MOST_DEVICES; recorded++) {
+            for (int here = 0; here < present && used[recorded] && !placed[recorded]; here++) {
+                if (taken[here] || (by_name && strcmp(used[recorded], names[here])) || (by_ordinal && here != recorded))
+                    continue;
+                device_here[recorded] = here;
+                placed[recorded] = taken[here] = 1;
+            }
+        }
+    }
+    // An unused device shares a used one's place, and one that did not exist must not exist here.
+    for (int recorded = 0; recorded < MOST_DEVICES; recorded++) {
+        if (!used[recorded])
+            device_here[recorded] = recorded < seen ? device_here[first] : recorded < present ? present : recorded;
+    }
+}
+
 //: reserve
 // Each process has another random layout, and most leave the recorded addresses free.
 static void reserve(CUdeviceptr start, size_t size)

@@ -136,6 +136,24 @@ static bool is_zero(const struct api_type *type, const cJSON *value)
            value_scalar(value, NULL, &number) && !number;
 }
 
+// A field that holds an ordinal, or a list of them.
+static void add_ordinals(struct c_writer *writer, struct text *text, const struct api_type *type,
+                         const cJSON *value)
+{
+    uint64_t ordinal;
+    if (!type->element && value_scalar(value, NULL, &ordinal)) {
+        c_add_device(writer, text, (int64_t)ordinal);
+    } else if (type->element && value && cJSON_IsArray(value) && value->child) {
+        text_add(text, "(%s[]){", type->element->spelling);
+        for (const cJSON *item = value->child; item; item = item->next) {
+            add_ordinals(writer, text, type->element, item);
+            text_add(text, item->next ? ", " : "}");
+        }
+    } else {
+        add_value(writer, text, type, value);
+    }
+}
+
 static void add_struct(struct c_writer *writer, struct text *text, const struct api_type *type,
                        const cJSON *object)
 {
@@ -145,7 +163,8 @@ static void add_struct(struct c_writer *writer, struct text *text, const struct 
     for (const struct api_field *field = type->fields; field < type->fields + type->count;
          field++) {
         const cJSON *member = value_at(object, field->name);
-        if (!member || !(field->flags & FIELD_IN) || is_zero(field->type, member))
+        bool is_ordinal = ordinals_in_field(type, field, object);
+        if (!member || !(field->flags & FIELD_IN) || (!is_ordinal && is_zero(field->type, member)))
             continue;
         if (is_opaque(field->type, member)) {
             c_warn_of_difference(writer,
@@ -153,7 +172,10 @@ static void add_struct(struct c_writer *writer, struct text *text, const struct 
             continue;
         }
         text_add(text, "%s.%s = ", text->length > empty ? ", " : "", field->name);
-        add_value(writer, text, field->type, member);
+        if (is_ordinal)
+            add_ordinals(writer, text, field->type, member);
+        else
+            add_value(writer, text, field->type, member);
     }
     text_add(text, "%s}", text->length > empty ? "" : "0");
 }
@@ -352,6 +374,9 @@ void c_add_arguments(struct c_writer *writer, struct text *text)
             text_add(text, "*(%s *)", field->type->spelling);
         else if (field->type->fields)
             text_add(text, "(%s)", field->type->spelling);
-        add_value(writer, text, field->type, value);
+        if (ordinals_in_field(type, field, arguments))
+            add_ordinals(writer, text, field->type, value);
+        else
+            add_value(writer, text, field->type, value);
     }
 }

@@ -1,6 +1,7 @@
 // What the files of the C export share: the program being built, and C for recorded values.
 #pragma once
 
+#include "analysis/model/devices.h"
 #include "analysis/model/plan/plan.h"
 
 // The support code that a program turns out to need.
@@ -20,6 +21,7 @@ enum c_support {
     SUPPORT_OFFER,
     SUPPORT_CALLBACK,
     SUPPORT_RELAX,
+    SUPPORT_DEVICES,
     SUPPORT_RESERVE,
     SUPPORT_MAP,
     SUPPORT_THREAD,
@@ -38,6 +40,7 @@ struct c_host_buffer {
 struct c_writer {
     struct trace *trace;
     int64_t process;
+    struct recorded_devices devices;
     const char *output;
     VECTOR(struct c_host_buffer) host_buffers; // by address
     struct map variables;                      // memory, or a hash of a handle, to its name
@@ -96,6 +99,15 @@ void c_add_arguments(struct c_writer *writer, struct text *text);
 
 // Whether the step's call made an object.
 bool c_call_makes_object(struct c_writer *writer);
+
+// devices.c
+
+// Expressions for a recorded ordinal, and for a set of them.
+void c_add_device(struct c_writer *writer, struct text *text, int64_t ordinal);
+void c_add_device_set(struct c_writer *writer, struct text *text, uint64_t devices);
+
+// Adds the statement that gives those expressions their values, if any needs it.
+void c_choose_devices(struct c_writer *writer);
 
 // data.c
 
