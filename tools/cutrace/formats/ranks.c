@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "analysis/explain/diagnosis.h"
 #include "analysis/model/collectives.h"
 #include "tools/cutrace/formats/json.h"
 #include "tools/cutrace/formats/plain.h"
@@ -346,9 +347,10 @@ void ranks_report_add_json(const struct ranks_report *report, cJSON *result)
         cJSON_AddItemToArray(value_at(result, "details"), value_from_text(report->message.data));
     }
     // The first call stands for the error.
-    for (call = call && (report->kind || report->failed) ? call->next : NULL; call;
-         call = call->next)
-        cJSON_AddItemToArray(value_at(result, "related"), cJSON_Duplicate(call, true));
+    cJSON *related = value_at(result, "related");
+    call = call && (report->kind || report->failed) ? call->next : NULL;
+    for (; call && cJSON_GetArraySize(related) < MOST_RELATED; call = call->next)
+        cJSON_AddItemToArray(related, cJSON_Duplicate(call, true));
     EACH (detail, &report->details)
         cJSON_AddItemToArray(value_at(result, "details"), value_from_text(*detail));
 }

@@ -75,7 +75,7 @@ bool nccl_keeps_to_itself(struct traced_thread *thread, const struct api *api)
         (api->kind == KIND_TEARDOWN ||
          (api->effect >= EFFECT_INIT && api->effect <= EFFECT_DESTROY_CONTEXT)))
         return false;
-    if (api->kind != KIND_LAUNCH || depth || collectives_are_issuing())
+    if (api->kind != KIND_LAUNCH || collectives_are_issuing())
         return true;
     channel_send_note(thread, RECORD_WARNING, 0,
                       "the program reached NCCL by a path that cutrace does not see, so the trace "
