@@ -17,6 +17,13 @@ from harness import TESTS, Skip
 
 PROGRAM = TESTS / "ranks/collectives.cu"
 LONGEST_RUN = 300
+LOOPBACK = ["NCCL_IB_DISABLE=1", "NCCL_SOCKET_IFNAME=lo", "GLOO_SOCKET_IFNAME=lo", "OMP_NUM_THREADS=1"]
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
 
 
 def line_of(path, comment):
@@ -41,12 +48,8 @@ class Ranks:
     """Each rank is recorded as RANK.db, if `options` for that are given."""
 
     def __init__(self, folder, *command, options=None):
-        with socket.socket() as probe:
-            probe.bind(("127.0.0.1", 0))
-            port = probe.getsockname()[1]
         wrapper = [] if options is None else [folder.executable, "record", "-o", "%q{RANK}.db", *options, "--"]
-        shared = ["WORLD_SIZE=2", "MASTER_ADDR=127.0.0.1", f"MASTER_PORT={port}", "NCCL_IB_DISABLE=1"]
-        shared += ["NCCL_SOCKET_IFNAME=lo", "GLOO_SOCKET_IFNAME=lo", "OMP_NUM_THREADS=1"]
+        shared = [*LOOPBACK, "WORLD_SIZE=2", "MASTER_ADDR=127.0.0.1", f"MASTER_PORT={free_port()}"]
         self.folder, self.processes = folder, []
         for rank in range(2):
             with (folder / f"{rank}.out").open("w") as out, (folder / f"{rank}.err").open("w") as err:

@@ -2,8 +2,9 @@
 
 // What one collective shows.
 struct survey {
-    const struct attendance *first; // that is present
-    size_t present, missing, waiting;
+    const struct attendance *first;  // that is present
+    const struct attendance *waiter; // the first
+    size_t present, missing;
     bool differs, is_rejected, has_failure, mixes_graphs;
     bool has_idle_missing;
     int64_t waited;         // the longest
@@ -92,7 +93,7 @@ static void survey_present(struct survey *survey, const struct attendance *each)
     survey->has_failure |= has_failed;
     if (!collective_waits(own) && !(own->state == COLLECTIVE_FAILED && has_failed))
         return;
-    survey->waiting++;
+    survey->waiter = survey->waiter ? survey->waiter : each;
     survey->waited = rank->waited > survey->waited ? rank->waited : survey->waited;
     survey->has_given_up |= own->state == COLLECTIVE_FAILED;
 }
@@ -115,17 +116,17 @@ static struct survey take_survey(const attendance_list *list)
             survey_present(&survey, each);
     }
     EACH (each, list) {
+        const struct rank *rank = each->rank;
+        // Ranks that are stopped together end alike, wherever each has got to.
+        survey.has_given_up |=
+            survey.waiter && rank->is_whole && rank->ending != survey.waiter->rank->ending;
         if (each->entry || !survey.first)
             continue;
-        const struct rank *rank = each->rank;
         survey.missing++;
         survey.has_failure |= rank->failure != 0;
         survey.has_idle_missing |= !rank->waits_in.call;
         survey.was_left_unpaired |=
             rank->is_whole && rank->ended_well && may_finish_alone(survey.first);
-        // Ranks that are stopped together end alike, wherever each has got to.
-        survey.has_given_up |=
-            survey.waiting && rank->is_whole && rank->ending != survey.first->rank->ending;
     }
     return survey;
 }
@@ -138,7 +139,7 @@ static bool judge(const struct survey *survey, int absent, struct divergence *at
         at->kind = DIVERGENCE_ARGUMENTS;
     else if (survey->is_rejected)
         at->kind = DIVERGENCE_REJECTED;
-    else if (!survey->waiting && !survey->differs && !survey->was_left_unpaired)
+    else if (!survey->waiter && !survey->differs && !survey->was_left_unpaired)
         return false;
     else if (survey->has_failure)
         at->kind = DIVERGENCE_FAILURE;

@@ -12,6 +12,7 @@ struct reading {
     struct map members; // by the id of their communicator
     struct map lines;   // by stack, plus one
     int64_t latest, last_finish, first_abort;
+    int64_t finished_calls[2]; // the last, and the one before
 };
 
 bool collective_waits(const struct collective *collective)
@@ -97,8 +98,11 @@ static void read_collectives(struct reading *reading)
     for (struct collective each; cursor_next_collective(cursor, &each);) {
         add_entry(reading, &each);
         reading->latest = (int64_t)larger(reading->latest, each.end);
-        if (each.state == COLLECTIVE_FINISHED)
+        if (each.state == COLLECTIVE_FINISHED) {
             reading->last_finish = (int64_t)larger(reading->last_finish, each.end);
+            reading->finished_calls[1] = reading->finished_calls[0];
+            reading->finished_calls[0] = each.call;
+        }
         if (each.state == COLLECTIVE_ABORTED && !reading->first_abort)
             reading->first_abort = each.end;
         if (!rank->waits_in.call && collective_waits(&each))
@@ -110,14 +114,17 @@ static void read_collectives(struct reading *reading)
             reading->latest - (int64_t)larger(rank->waits_in.start, reading->last_finish);
 }
 
-// What fails after an abort has been given data that never came.
+// A rank that goes on with the others has got over its failure, though its handler may issue one
+// collective. What fails after an abort has been given data that never came.
 static int64_t find_failure(const struct reading *reading)
 {
     struct failures failures = failures_survey(reading->trace, reading->rank->process);
-    const struct call *first = failures.unhandled.items;
-    bool counts =
-        first && first->returned && (!reading->first_abort || first->start < reading->first_abort);
-    int64_t id = counts ? first->id : 0;
+    int64_t id = 0;
+    EACH (call, &failures.unhandled) {
+        if (!id && call->returned && call->id > reading->finished_calls[1] &&
+            (!reading->first_abort || call->start < reading->first_abort))
+            id = call->id;
+    }
     failures_free(&failures);
     return id;
 }

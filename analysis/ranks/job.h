@@ -13,7 +13,7 @@ struct rank {
     bool is_whole; // its trace has all its calls, from start to end
     bool ended_well;
     uint64_t ending;            // equal for ranks that ended in the same way
-    int64_t failure;            // its first failed call that was not handled, or 0
+    int64_t failure;            // the failed call that stopped it, or 0
     struct collective waits_in; // its first that did not finish, if that has a call
     int64_t waited;             // with none finishing, when its trace ends
     struct map lines;           // that its collectives came from

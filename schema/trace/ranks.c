@@ -108,8 +108,8 @@ struct cursor *trace_select_collectives(struct trace *trace, int64_t process)
         return cursor_open(trace, NULL);
     return cursor_open(trace, database_query(&trace->database,
                                              SELECT_COLLECTIVES
-                                             "WHERE NOT ?1 OR communicator IN (SELECT id FROM "
-                                             "communicators WHERE process = ?1) ORDER BY call",
+                                             "WHERE NOT ?1 OR communicator NOT IN (SELECT id FROM "
+                                             "communicators WHERE process != ?1) ORDER BY call",
                                              SQL_VALUES(sql_integer(process))));
 }
 

@@ -4,7 +4,7 @@ import re
 import sys
 
 from harness import TESTS, Case, for_each, quick, require_imports
-from two_ranks import PROGRAM, Ranks, compile_program, find_nccl, line_of
+from two_ranks import LONGEST_RUN, LOOPBACK, PROGRAM, Ranks, compile_program, find_nccl, free_port, line_of
 
 DDP = TESTS / "ranks/ddp_train.py"
 WITH_DATA = ["--collectives"]
@@ -45,6 +45,8 @@ def test_data_parallel(folder):
     line = line_of(DDP, "skipped-reduce parts the ranks here")
     query = "SELECT DISTINCT operation, rank, size, count, type, reduction FROM collectives WHERE line = ?"
     assert folder.sql(query, line, trace="1.db") == [("ncclAllReduce", 1, 2, 1, "float32", "sum")]
+    gradients = "SELECT DISTINCT file FROM collectives WHERE operation = 'ncclAllReduce' AND count > 1"
+    assert folder.sql(gradients, trace="1.db") == [(DDP.name,)]
     assert not folder.json("check", "1.db")["findings"]
     ((middle,),) = folder.sql("SELECT call FROM collectives WHERE line = ? LIMIT 1 OFFSET 5", line, trace="1.db")
     folder.cutrace("trim", "1.db", "--from", middle, "-o", "late.db")
@@ -85,6 +87,33 @@ def test_pipeline(folder):
     assert {"ncclSend", "ncclRecv"} <= operations(folder, "0.db")
     for trace in "0.db", "1.db":
         assert_exact(folder, trace, 7)
+
+
+def torchrun(folder, *words):
+    where = ["--master-addr=127.0.0.1", f"--master-port={free_port()}"]
+    folder.environment.update(setting.split("=") for setting in LOOPBACK)
+    return sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", *where, *words
+
+
+def test_one_trace_of_torchrun(folder):
+    folder.environment["TORCH_NCCL_USE_COMM_NONBLOCKING"] = "1"
+    folder.cutrace("record", "--collectives", *torchrun(folder, script("mixed")[1]), timeout=LONGEST_RUN)
+    found = folder.json("explain", "--check")
+    assert found["ranks"]["parted"] is None and found["ranks"]["matched"] >= 20, found
+    assert folder.sql("SELECT count(DISTINCT communicator), min(finished) FROM collectives") == [(2, 1)]
+    processes = folder.json("info")["processes"]
+    assert sorted(process["rank"] for process in processes) == [0, 1]
+    for process in processes:
+        assert folder.json("replay", "--process", process["id"])["verdict"] == "exact"
+
+
+def test_nan_under_torchrun(folder):
+    recorder = (folder.executable, "record", "--collectives", "-o", "%q{RANK}.db")
+    folder.run(*torchrun(folder, "--no-python", *recorder, *script("mixed"), "nan"), timeout=LONGEST_RUN)
+    first = folder.json("check", "--for", "nan", "0.db", status=1)["findings"][0]
+    assert (first["kind"], first["api"]) == ("nan-from-collective", "ncclAllReduce"), first
+    first = folder.json("check", "--for", "nan", "1.db", status=1)["findings"][0]
+    assert (first["kind"], first["location"]["line"]) == ("nan-computed", line_of(script("mixed")[1], "divides")), first
 
 
 def test_loaded_late(folder):

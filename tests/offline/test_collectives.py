@@ -60,7 +60,8 @@ def test_collectives_are_shown(folder):
 @for_each(["replay", "check", "trim --from 18 -o late.db", "export -o repro.c"])
 def test_refusal_names_the_flag(folder, words):
     assert "Record with --collectives" in record(folder, mode="plain").stderr
-    assert "Record with --collectives" in stand_in(folder).cutrace(*words.split(), status=3).stderr
+    refusal = stand_in(folder).cutrace(*words.split(), status=3)
+    assert "Record with --collectives" in refusal.stdout + refusal.stderr
 
 
 def test_no_data_is_bad_usage(folder):

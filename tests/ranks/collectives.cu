@@ -153,10 +153,10 @@ static void take_step(ncclComm_t world, float *own, float *total, float *largest
     size_t count = errs && is("count") ? COUNT / 2 : COUNT;
     if (!(errs && is("skips")))
         await(ncclAllReduce(own, total, count, ncclFloat, ncclSum, world, stream), world); // sums
-    await(ncclAllReduce(own, largest, COUNT, ncclFloat, ncclSum, world, stream),
-          world); // sums again
+    await(ncclAllReduce(own, largest, COUNT, ncclFloat, ncclSum, world, stream), world);   // again
 }
 
+// RANK in the environment says which of the two this is.
 int main(int count, char **words)
 {
     mode = count > 1 ? words[1] : "none";
@@ -192,7 +192,12 @@ int main(int count, char **words)
     if (is("none") || is("nccl-first"))
         use_a_split(world, own);
     show(total, COUNT);
-    // A rank's teardown would wait for a peer that is stuck.
+    // A rank that ends at once may take its last data with it.
+    const char *notes[] = {"done-0", "done-1"};
+    fclose(fopen(notes[rank], "w"));
+    while (!is("skips") && !is("count") && unlink(notes[!rank]) != 0)
+        usleep(10000);
+    // A teardown would wait for a peer that is stuck.
     if (is("none"))
         CHECK(ncclCommDestroy(world));
     else

@@ -25,4 +25,4 @@ for _ in range(3):
     world.allReduce(values.data.ptr, values.data.ptr, values.size, nccl.NCCL_FLOAT32, nccl.NCCL_SUM, 0)
     values = cupy.sqrt(values + rank)
     print(float(values.sum()).hex(), flush=True)
-os._exit(0)
+world.destroy()

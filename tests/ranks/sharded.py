@@ -1,7 +1,5 @@
 """A model whose weights are sharded, so that each step gathers them and scatters their gradients."""
 
-import os
-
 import torch
 import torch.distributed as dist
 from torch import nn
@@ -22,5 +20,4 @@ for step in range(6):
     loss.backward()
     optimizer.step()
     print(rank, step, loss.item().hex(), flush=True)
-dist.barrier()
-os._exit(0)
+dist.destroy_process_group()

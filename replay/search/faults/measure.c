@@ -13,6 +13,10 @@ bool measure_access(struct fault_search *fault)
     struct watch_options options = {.note = "waiting before it, and watching it"};
     memcpy(options.focus, fault->assertion.block, sizeof options.focus);
     enum trial_result result = watch_run_focused(search, &fault->work, options, sighting);
+    // A patched kernel needs more time and memory, which a busy GPU may lack for a while.
+    if (result == TRIAL_UNCLEAR && !search->outcome.fault.code)
+        result = watch_run_focused(search, &fault->work, options, sighting);
+    bool has_run = result == TRIAL_PASSED || search->outcome.fault.code;
     bool was_patched = sighting->watched || search->outcome.progress.ending != ENDING_FINISHED;
     if (result != TRIAL_FAULTED && was_patched) {
         bool has_passed = result == TRIAL_PASSED;
@@ -23,8 +27,9 @@ bool measure_access(struct fault_search *fault)
         if (result == TRIAL_FAULTED && has_passed)
             search->repeats = (int)larger(search->repeats, PASSES_IF_FLAKY);
         if (result == TRIAL_FAULTED)
-            limit_reached(search->trace, "the kernel's accesses are not known, as it does not "
-                                         "fault in that way while it is watched");
+            limit_reached(search->trace, "the kernel's accesses are not known, as %s",
+                          has_run ? "it does not fault in that way while it is watched"
+                                  : "the replay that watched it did not get to its end");
     }
     fault->stored = search_stored_pointers(search, &fault->stored_in_part);
     struct assertion own =

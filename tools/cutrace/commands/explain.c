@@ -63,7 +63,7 @@ static struct outline outline_of(const struct finding *finding, struct job_ranks
 {
     struct trace *trace = finding->trace;
     const struct call *call = &finding->diagnosis.call;
-    size_t members = job->members.count;
+    size_t ranks = job->ranks.count;
     job_add(job, trace);
     return (struct outline){.fate = finding->diagnosis.kind
                                         ? (call->returned ? FATE_FAILED : FATE_IN_FLIGHT)
@@ -72,7 +72,7 @@ static struct outline outline_of(const struct finding *finding, struct job_ranks
                                                               : FATE_BAD_END,
                             .time = (double)trace_number(trace, "started") + (double)call->start +
                                     (double)call->duration,
-                            .is_rank = job->members.count > members,
+                            .is_rank = job->ranks.count > ranks,
                             .ending = duplicate(finding->ending ? finding->ending : ""),
                             .failure = json_call(trace, call)};
 }
@@ -234,7 +234,7 @@ static int report(const struct finding *finding, const outline_list *outlines,
         if (named > 1)
             print_order(outlines, finding, ranks);
         if (ranks->json)
-            ranks_report_print(ranks);
+            ranks_report_print(stdout, ranks);
         if (ranks->json && !ranks->kind)
             putchar('\n');
         if (!ranks->kind)

@@ -7,6 +7,7 @@
 #include "tools/cutrace/commands/command.h"
 #include "tools/cutrace/formats/ending.h"
 #include "tools/cutrace/formats/plain.h"
+#include "tools/cutrace/formats/ranks.h"
 #include "tracer/collector/collector.h"
 
 #define SMALLEST_MAX_SIZE (4 * MIB)
@@ -46,9 +47,17 @@ static char *expand_output(const char *pattern)
 static void report(const char *path)
 {
     struct trace *trace = trace_open(path);
-    struct failures failures = failures_survey(trace, failures_pick_process(trace));
+    struct job_ranks job = {0};
+    job_add(&job, trace);
+    job_match(&job);
+    struct ranks_report ranks = ranks_report_make(&job);
+    struct failures failures =
+        failures_survey(trace, ranks.failed ? ranks.failed->process : failures_pick_process(trace));
     struct diagnosis diagnosis = diagnose_process(trace, &failures);
-    if (diagnosis.kind)
+    bool has_failure = diagnosis.kind || ranks.kind;
+    if (ranks.kind || ranks.failed)
+        ranks_report_print(stderr, &ranks);
+    if (diagnosis.kind && (!ranks.kind || diagnosis.call.returned))
         plain_print_diagnosis(stderr, trace, &diagnosis, "error");
     command_warn_of_gaps(trace);
     blocker_list blockers = blockers_find(trace, 0, 0);
@@ -62,9 +71,9 @@ static void report(const char *path)
     else
         inform("recorded %" PRId64 " call%s in %s", calls, plural(calls), path);
     bool is_clean = ending_is_clean(trace);
-    if (!diagnosis.kind && !is_clean && calls)
+    if (!has_failure && !is_clean && calls)
         inform("%s", ending_describe(trace, &failures));
-    if (!diagnosis.kind &&
+    if (!has_failure &&
         trace_find(trace, (struct call_filter){.kinds = KIND_BIT(KIND_LAUNCH)}, &(struct call){0}))
         inform("%s'cutrace check' looks for mistakes that raise no error",
                is_clean ? "no failure; " : "");

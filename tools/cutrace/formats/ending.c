@@ -31,8 +31,13 @@ static void add_status(struct text *text, struct trace *trace)
 static void add_last_call(struct text *text, struct trace *trace, int64_t process)
 {
     struct call last;
-    struct call_filter filter = {.process = process, .outermost = true, .backward = true};
-    if (!trace_find(trace, filter, &last))
+    struct cursor *cursor = trace_select(
+        trace, (struct call_filter){.process = process, .outermost = true, .backward = true});
+    bool found = false;
+    while (!found && cursor_next(cursor, &last))
+        found = !(last.api->flags & API_OF_NCCL);
+    cursor_close(cursor);
+    if (!found)
         return;
     text_add(text, "; its last %scall was %s (call %" PRId64 ")",
              ending_is_known(trace) ? "" : "recorded ", last.api->name, last.id);

@@ -29,9 +29,10 @@ static const struct {
     [DIVERGENCE_DEADLOCK] = {"ranks-deadlocked", "those that are missing wait elsewhere",
                              "issue the operations in one order on all ranks, and put a send and a "
                              "receive that must overlap into one group"},
-    [DIVERGENCE_STUCK] = {"collective-stuck", "all issued it, and it did not finish",
-                          "look at the work before it in each rank's stream, and at the network "
-                          "with NCCL_DEBUG=WARN"},
+    [DIVERGENCE_STUCK] =
+        {"collective-stuck", "all issued it, and it did not finish",
+         "look at the work before it in each rank's stream, for a rank that ended without "
+         "destroying its communicator, and at the network with NCCL_DEBUG=WARN"},
 };
 
 static const char *const conducts[] = {
@@ -235,6 +236,11 @@ static void describe_divergence(struct ranks_report *report, const struct job_ra
     add_heading(&report->message, at, blamed, &waited);
     value_add(report->json, "waited", json_numbers(&waited));
     value_add(report->json, "parted", describe_sides(report, &sides, at));
+    if (sides.absent && !job->absent.count)
+        PUSH(&report->details,
+             format_string("limit: %d of that communicator's ranks never made it, or their traces "
+                           "are of another run",
+                           sides.absent));
     if (at->kind == DIVERGENCE_FAILURE)
         report->failed = sides.list.items[0].example.rank;
     else if (at->is_certain)
@@ -309,15 +315,15 @@ struct ranks_report ranks_report_make(const struct job_ranks *job)
     return report;
 }
 
-void ranks_report_print(const struct ranks_report *report)
+void ranks_report_print(FILE *stream, const struct ranks_report *report)
 {
     if (report->kind)
-        plain_print_label(stdout, "error");
-    print_line(stdout, "%s", report->message.data);
+        plain_print_label(stream, "error");
+    print_line(stream, "%s", report->message.data);
     EACH (detail, &report->details)
-        print_line(stdout, "  %s", *detail);
+        print_line(stream, "  %s", *detail);
     if (report->fix)
-        print_line(stdout, "  fix: %s", report->fix);
+        print_line(stream, "  fix: %s", report->fix);
 }
 
 static void replace(cJSON *object, const char *key, cJSON *value)

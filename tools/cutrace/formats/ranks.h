@@ -19,7 +19,7 @@ struct ranks_report {
 };
 
 struct ranks_report ranks_report_make(const struct job_ranks *job);
-void ranks_report_print(const struct ranks_report *report);
+void ranks_report_print(FILE *stream, const struct ranks_report *report);
 
 // Changes the output of `explain --json`.
 void ranks_report_add_json(const struct ranks_report *report, cJSON *result);

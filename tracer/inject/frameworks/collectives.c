@@ -9,6 +9,7 @@
 #include "tracer/inject/memory/marks.h"
 #include "tracer/inject/memory/staging.h"
 #include "tracer/inject/memory/streams.h"
+#include "tracer/inject/peek.h"
 #include "tracer/inject/stacks.h"
 #include "tracer/inject/subscriber.h"
 
@@ -191,8 +192,8 @@ static void finish(const struct request *request, int result, const struct nccl_
         end.state = COLLECTIVE_FAILED;
     } else if (collective_sets_up(request->collective.kind)) {
         end.state = COLLECTIVE_FINISHED;
-        if (request->made && queries->place(*request->made, &place))
-            end.handle = (uintptr_t)*request->made;
+        if (queries->place(request->child, &place))
+            end.handle = (uintptr_t)request->child;
         end.rank = place.rank;
         end.size = place.size;
     } else if (thread && request->collective.state != COLLECTIVE_CAPTURED) {
@@ -212,13 +213,14 @@ static int ask_result(const struct request *request, const struct nccl_queries *
     int result = queries->state(request->handle);
     if (result || !request->made)
         return result;
-    return *request->made ? queries->state(*request->made) : NCCL_IN_PROGRESS;
+    return request->child ? queries->state(request->child) : NCCL_IN_PROGRESS;
 }
 
 void collectives_return(int result, const struct nccl_queries *queries)
 {
-    for (const struct request *request = group.items;
-         request && request < group.items + group.count; request++) {
+    for (size_t i = 0; i < group.count; i++) {
+        struct request *request = &group.items[i];
+        request->child = request->made ? *request->made : NULL;
         // A split by a non-blocking communicator may return success before it is done.
         int own = !result && request->made ? ask_result(request, queries) : result;
         if (own != NCCL_IN_PROGRESS) {
@@ -234,20 +236,29 @@ void collectives_return(int result, const struct nccl_queries *queries)
     collectives_forget();
 }
 
-// With no queries, those of the communicator end as they are.
-static void end_in_progress(const struct nccl_queries *queries, const void *handle)
+// The program's variable may be gone by now, so only a handle that it passes is believed.
+static void look_for_child(struct request *request, void *handle)
 {
-    if (!has_in_progress)
+    void *found = NULL;
+    if (request->made && !request->child && handle != request->handle &&
+        peek(&found, (uintptr_t)request->made, sizeof found) && found == handle)
+        request->child = handle;
+}
+
+// With no queries, those of the communicator end as they are.
+static void end_in_progress(const struct nccl_queries *queries, void *handle)
+{
+    if (!has_in_progress || !handle)
         return;
     pthread_mutex_lock(&lock);
     size_t kept = 0;
     for (size_t i = 0; i < in_progress.count; i++) {
-        const struct request *request = &in_progress.items[i];
+        struct request *request = &in_progress.items[i];
+        look_for_child(request, handle);
         int result = queries ? ask_result(request, queries) : NCCL_IN_PROGRESS;
         if (result != NCCL_IN_PROGRESS)
             finish(request, result, queries);
-        else if (handle &&
-                 (request->handle == handle || (request->made && *request->made == handle)))
+        else if (!queries && (request->handle == handle || request->child == handle))
             issuing--;
         else
             in_progress.items[kept++] = *request;
@@ -257,9 +268,9 @@ static void end_in_progress(const struct nccl_queries *queries, const void *hand
     pthread_mutex_unlock(&lock);
 }
 
-void collectives_settle(const struct nccl_queries *queries)
+void collectives_settle(const struct nccl_queries *queries, void *handle)
 {
-    end_in_progress(queries, NULL);
+    end_in_progress(queries, handle);
 }
 
 void collectives_end_communicator(void *handle)

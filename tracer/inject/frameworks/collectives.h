@@ -16,6 +16,7 @@ struct request {
     void *handle; // of its communicator, or NULL if it begins one
     struct place place;
     void **made; // where NCCL puts a new communicator, or NULL
+    void *child; // that communicator, once it is there
     uint64_t name;
     bool is_shrink;
     int result; // if NCCL has rejected it within its group
@@ -37,8 +38,9 @@ void collectives_forget(void);
 void collectives_issue(void);
 void collectives_return(int result, const struct nccl_queries *queries);
 
-// A non-blocking communicator issues its operations later. This ends those that it has issued.
-void collectives_settle(const struct nccl_queries *queries);
+// A non-blocking communicator issues its operations later. This ends those that have been issued,
+// whenever the program uses a communicator.
+void collectives_settle(const struct nccl_queries *queries, void *handle);
 
 // Whether any operation is in the trace, and not yet in its stream.
 bool collectives_are_issuing(void);

@@ -103,7 +103,7 @@ static void enter(struct request request)
 {
     if (depth++)
         return;
-    collectives_settle(&queries);
+    collectives_settle(&queries, request.handle);
     if (request.made || ask_place(request.handle, &request.place))
         collectives_add(&request);
     if (!group_depth)
@@ -293,7 +293,7 @@ static int onCommGetAsyncError(void *handle, int *state)
 {
     int result = real.CommGetAsyncError(handle, state);
     if (!depth && !nccl_holds_any((void *[]){__builtin_return_address(0)}, 1))
-        collectives_settle(&queries);
+        collectives_settle(&queries, handle);
     return result;
 }
 
@@ -311,6 +311,7 @@ static int onCommRevoke(void *handle, int flags)
 
 static int onCommDestroy(void *handle)
 {
+    collectives_settle(&queries, handle);
     collectives_end_communicator(handle);
     return real.CommDestroy(handle);
 }

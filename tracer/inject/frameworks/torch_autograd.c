@@ -61,6 +61,11 @@ uint64_t torch_forward_stack(void)
     uint64_t number = pointer.object[NUMBER_WORD];
     // The engine holds the node too, so this reference is never the last.
     atomic_fetch_sub((atomic_int *)(pointer.control + OWNERS_OFFSET), 1);
+    // The node that stores a weight's gradient has no forward operation. It runs right after the
+    // one that made the gradient.
+    static _Thread_local uint64_t latest;
     const struct node *node = &nodes[number % NODES];
-    return node->number == number ? node->stack : 0;
+    if (number != UINT64_MAX)
+        latest = node->number == number ? node->stack : 0;
+    return latest;
 }
