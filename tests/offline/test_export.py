@@ -54,7 +54,8 @@ def test_warns_of_a_failure_that_it_cannot_show(folder, name):
     assert "will not show the failure" in exported.stderr and "Fails with" not in exported.stdout
 
 
-@for_each(name for name in FIXTURES if name not in BEYOND_REPLAY)
+# No replay shows a rank that waits for another.
+@for_each(name for name in FIXTURES if name not in BEYOND_REPLAY and not re.match("ranks-(?!none|bad-index)", name))
 def test_same_calls_at_recorded_addresses(folder, name):
     *logs, failure = both_logs(folder, name, "--keep-addresses")
     # The worker never opens a file that a trace names.

@@ -25,9 +25,8 @@ def test_notes_match_the_headers_and_the_docs(folder):
 
 def test_every_rule_has_a_line_in_the_docs(folder):
     folder.built("units")
-    source = "".join(
-        path.read_text() for path in [*ROOT.glob("analysis/explain/**/*.c"), *ROOT.glob("replay/search/**/*.c")]
-    )
+    patterns = "analysis/explain/**/*.c", "replay/search/**/*.c", "tools/cutrace/formats/ranks.c"
+    source = "".join(path.read_text() for pattern in patterns for path in ROOT.glob(pattern))
     in_source = set(re.findall(r'"([a-z]+(?:-[a-z]+)+)"', source)) | {"unknown"}
     in_source -= {
         "cutrace-output",

@@ -260,6 +260,8 @@ int answer(const char *symbol, const void *parameters)
         api->class == CLASS_QUERY || api->flags & API_OWNED || api->effect == EFFECT_RETAIN_CONTEXT;
     int result = names_missing_gpu(&roles) ? CUDA_ERROR_INVALID_DEVICE : scripted_result(api, text);
     if (!result && api->parameters) {
+        // It is taken to ask for the latest.
+        handles[OBJECT_PHYSICAL] -= api->effect == EFFECT_TAKE_REFERENCE;
         make_handles(api->parameters, (char *)parameters, false,
                      looks_up ? hash_bytes(text, size, 0) : 0);
         const struct api_field *first = api->parameters->fields;
