@@ -198,8 +198,7 @@ static struct comparison compare_series(const struct job_ranks *job, struct dive
     struct comparison found = {0};
     struct divergence lines[LINES_SWAPPED + 1] = {0}; // the first that is at least so bad
     attendance_list list = {0};
-    while (!found.first.group &&
-           (at.sequence = next_sequence(at.group, at.series, at.sequence)) < INT64_MAX) {
+    while ((at.sequence = next_sequence(at.group, at.series, at.sequence)) < INT64_MAX) {
         int absent = divergence_attendance(job, &at, &list);
         struct survey survey = take_survey(&list);
         if ((found.mixes_graphs = survey.mixes_graphs))
@@ -209,8 +208,10 @@ static struct comparison compare_series(const struct job_ranks *job, struct dive
         for (; match > LINES_AGREE && !lines[match].group && !survey.differs; match--)
             lines[match] = (struct divergence){at.group, at.series, at.sequence, DIVERGENCE_LINES,
                                                .is_certain = true};
-        if (judge(&survey, absent, &at))
+        if (judge(&survey, absent, &at)) {
             found.first = at;
+            break;
+        }
     }
     free(list.items);
     bool may_be_shifted = found.first.group && found.first.kind != DIVERGENCE_FAILURE &&

@@ -64,8 +64,10 @@ int main(int count, char **words)
     if (ncclCommInitRank(&world, 2, (struct unique_id){"job"}, rank))
         return 1;
     CALL(cuCtxSetCurrent, CONTEXT);
-    if (!is("looks-up-early"))
-        reduce = is("looks-up") ? dlsym(RTLD_DEFAULT, "ncclAllReduce") : ncclAllReduce;
+    if (is("looks-up"))
+        reduce = dlsym(RTLD_DEFAULT, "ncclAllReduce");
+    else if (!is("looks-up-early"))
+        reduce = ncclAllReduce;
     void *part;
     ncclCommSplit(world, 0, !rank, &part, NULL);
     unsigned *own = allocate(), *sum = allocate();

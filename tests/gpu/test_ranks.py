@@ -136,6 +136,12 @@ def test_every_operation(folder, mode):
         folder.run("./repro")
 
 
+def test_gpu_times_leave_out_the_tracer(folder):
+    Ranks(folder, compile_program(folder), "none", options=[*WITH_DATA, "--gpu-times"]).finish()
+    assert folder.sql("SELECT * FROM gpu_times WHERE kernel GLOB 'nccl*' AND call", trace="1.db")
+    assert not folder.sql("SELECT * FROM gpu_times WHERE call IS NULL", trace="1.db")
+
+
 def test_window(folder):
     Ranks(folder, *script("ddp_train"), "none", options=[*WITH_DATA, "--window", "1ms"]).finish()
     assert folder.json("info", "1.db")["processes"][0]["dropped"]

@@ -121,6 +121,12 @@ def test_missing_rank(folder, mode):
     assert sides(found)[1] == ([0], "waited", line("joins" if mode == "never-joins" else "sums"))
 
 
+def test_pending_collective_is_no_success(folder):
+    unpack(folder, "leaves")
+    ((call,),) = folder.sql("SELECT call FROM collectives WHERE NOT finished", trace="0.db")
+    assert "its state is 'pending'" in folder.cutrace("explain", "0.db", "--check", "--call", call, status=3).stdout
+
+
 def test_deadlock(folder):
     unpack(folder, "deadlock")
     found = explain(folder)

@@ -77,9 +77,11 @@ static bool add_payload(struct assembler *assembler, struct ring_thread *thread,
 static bool add_staged(struct assembler *assembler, struct ring_thread *thread,
                        const struct record_staged *record)
 {
-    if (record->is_delivery)
+    if (record->is_delivery) {
+        timeline_note_delivery(&assembler->timeline, record->size);
         return staged_expect(&assembler->staged, *record,
                              tokens_call(&assembler->tokens, record->token));
+    }
     if (!thread->depth)
         return false;
     int64_t call = calls_place(assembler, thread);

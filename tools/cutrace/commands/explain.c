@@ -1,6 +1,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "analysis/model/collectives.h"
 #include "tools/cutrace/commands/command.h"
 #include "tools/cutrace/commands/screening.h"
 #include "tools/cutrace/formats/ending.h"
@@ -28,7 +29,13 @@ static struct finding examine(const char *path, int64_t process, int64_t id)
         return finding;
     }
     struct call call = command_find_call(finding.trace, id);
-    if (!call.returned && failure_is_cut_off(finding.trace, &call))
+    struct collective collective;
+    if (collective_of(finding.trace, &call, &collective) && collective.state != COLLECTIVE_FINISHED)
+        finding.ending = format_string(
+            "Call %" PRId64 ", %s, is not known to have finished: its state is '%s'. Without "
+            "--call, and given all ranks' traces, explain says where they parted.",
+            id, call.api->name, collective_state_name(collective.state));
+    else if (!call.returned && failure_is_cut_off(finding.trace, &call))
         finding.ending =
             format_string("Cannot tell: recording stopped inside call %" PRId64 ".", id);
     else if (call.code || !call.returned)

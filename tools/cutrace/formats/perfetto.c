@@ -247,26 +247,30 @@ static void put_streams(struct timeline *timeline)
     free(rows.ends.items);
 }
 
+struct collective_row {
+    int64_t tid, end;
+};
+
 // Each communicator has a track for each stream. A slice starts at the call, or where the one
 // before it ends, and lasts until the collector saw it finished.
 static void put_collectives(struct timeline *timeline)
 {
     struct trace *trace = timeline->trace;
-    struct map tracks = {0}; // to a position in `ends`, plus one
-    id_list ends = {0};
+    struct map rows = {0};
     struct call call;
     struct cursor *cursor = trace_select_collectives(trace, timeline->process);
     for (struct collective each; cursor_next_collective(cursor, &each); trace_trim(trace)) {
         if (each.state >= COLLECTIVE_CAPTURED || !trace_call(trace, each.call, &call))
             continue;
         uint64_t key = hash_word(each.stream, each.communicator);
-        bool is_new = !map_get(&tracks, key);
+        struct collective_row *row = map_get_pointer(&rows, key);
+        bool is_new = !row;
         if (is_new) {
-            PUSH(&ends, 0);
-            map_set(&tracks, key, ends.count);
+            row = allocate(sizeof *row);
+            row->tid = FIRST_NCCL_TRACK + (int64_t)rows.count;
+            map_set_pointer(&rows, key, row);
         }
-        int64_t *end = ends.items + map_get(&tracks, key) - 1;
-        struct track track = {call.process, FIRST_NCCL_TRACK + (end - ends.items)};
+        struct track track = {call.process, row->tid};
         struct text name = {0};
         text_add(&name, "NCCL %016" PRIx64 ", stream 0x%" PRIx64,
                  communicator_key(trace_communicator(trace, &each)), each.stream);
@@ -274,10 +278,11 @@ static void put_collectives(struct timeline *timeline)
             put_name(timeline, "thread_name", track, name.data);
         text_clear(&name);
         text_add(&name, "%s %" PRId64, collective_name(each.kind), each.sequence);
-        int64_t start = (int64_t)larger(each.start, *end);
-        *end = (int64_t)larger(start, each.state == COLLECTIVE_PENDING ? timeline->end : each.end);
+        int64_t start = (int64_t)larger(each.start, row->end);
+        row->end =
+            (int64_t)larger(start, each.state == COLLECTIVE_PENDING ? timeline->end : each.end);
         cJSON *event = begin_event(timeline, "X", "collective", name.data, track, start);
-        value_add(event, "dur", microseconds(*end - start));
+        value_add(event, "dur", microseconds(row->end - start));
         if (each.state != COLLECTIVE_FINISHED)
             value_add(event, "cname", value_from_text("terrible"));
         value_add(event, "args", describe_call(timeline, &call));
@@ -285,8 +290,7 @@ static void put_collectives(struct timeline *timeline)
         text_free(&name);
     }
     cursor_close(cursor);
-    map_free(&tracks, NULL);
-    free(ends.items);
+    map_free(&rows, free);
 }
 
 static void put_memory(struct timeline *timeline)

@@ -200,17 +200,24 @@ static int onGroupStart(void)
     return real.GroupStart();
 }
 
-// The group may have been begun before the tracer was loaded.
+// Returns whether that was the outermost. It may have been begun before the tracer was loaded.
+static bool leave_group(void)
+{
+    group_depth -= group_depth > 0;
+    return !group_depth;
+}
+
 static int onGroupEnd(void)
 {
-    if (depth++ == 0 && (!group_depth || !--group_depth))
+    if (!depth && leave_group())
         collectives_issue();
+    depth++;
     return leave(real.GroupEnd());
 }
 
 static int onGroupSimulateEnd(void *estimate)
 {
-    if (group_depth && !--group_depth)
+    if (leave_group())
         collectives_forget();
     return real.GroupSimulateEnd(estimate);
 }
