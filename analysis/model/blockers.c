@@ -5,8 +5,6 @@
 #include "analysis/model/collectives.h"
 #include "base/map.h"
 
-#define COLLECTIVE_KERNELS "nccl*Kernel*"
-
 static void add_collectives(struct trace *trace, int64_t process, int64_t last,
                             blocker_list *blockers)
 {
@@ -24,13 +22,11 @@ static void add_collectives(struct trace *trace, int64_t process, int64_t last,
     // A launch that counts as the program's is one that no recorded collective stands for.
     struct call_filter kernels = {.process = process,
                                   .last = last,
-                                  .kernels = COLLECTIVE_KERNELS,
+                                  .kernels = NCCL_KERNELS,
                                   .kinds = KIND_BIT(KIND_LAUNCH) | KIND_BIT(KIND_NODE)};
-    if (trace_has_kernel(trace, COLLECTIVE_KERNELS) && trace_find(trace, kernels, &call))
-        PUSH(blockers,
-             (struct blocker){trace_outermost(trace, &call), trace_kernel_name(trace, call.kernel),
-                              "it is an NCCL kernel, which would wait for its peers. --collectives "
-                              "replaces those only for a libnccl.so that it sees being called"});
+    if (trace_has_kernel(trace, NCCL_KERNELS) && trace_find(trace, kernels, &call))
+        PUSH(blockers, (struct blocker){trace_outermost(trace, &call),
+                                        trace_kernel_name(trace, call.kernel), NCCL_KERNEL_REASON});
 }
 
 blocker_list blockers_find(struct trace *trace, int64_t process, int64_t until)

@@ -5,6 +5,11 @@
 
 #define NO_SNAPSHOT_REASON "the calls before it were dropped for --max-size, with no snapshot"
 
+#define NCCL_KERNELS "nccl*Kernel*"
+#define NCCL_KERNEL_REASON                                                                         \
+    "it is an NCCL kernel, which would wait for its peers. --collectives replaces those only for " \
+    "a libnccl.so that it sees being called"
+
 struct blocker {
     struct call call; // the first of its API, outermost
     const char *name; // of the call that cannot be replayed, which may be nested in it

@@ -1,4 +1,4 @@
-"""One of two ranks. Prints the lower-quartile time of a data-parallel step, and of a small all-reduce."""
+"""One of two ranks. Prints the lower-quartile time of a data-parallel step, and of issuing a small all-reduce."""
 
 import time
 
@@ -12,8 +12,8 @@ def measure(name, action, count):
     for _ in range(count):
         start = time.perf_counter()
         action()
-        torch.cuda.synchronize()
         times.append(time.perf_counter() - start)
+        torch.cuda.synchronize()
     print(f"{name} {sorted(times)[count // 4] * 1e6:.0f} us")
 
 
@@ -21,6 +21,7 @@ def step():
     optimizer.zero_grad()
     model(batch).square().mean().backward()
     optimizer.step()
+    torch.cuda.synchronize()
 
 
 dist.init_process_group("nccl", device_id=torch.device("cuda", 0))

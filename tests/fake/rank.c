@@ -8,7 +8,7 @@
 #include "tests/fake/calls.h"
 #include "tests/fake/nccl.h"
 
-enum { COUNT = 1024, BYTES = COUNT * sizeof(unsigned) };
+enum { COUNT = 1024, BYTES = COUNT * sizeof(unsigned), LARGEST_FLOAT = 0x7f7fffff };
 
 static const char *mode;
 static void *world;
@@ -71,6 +71,7 @@ int main(int count, char **words)
     void *part;
     ncclCommSplit(world, 0, !rank, &part, NULL);
     unsigned *own = allocate(), *sum = allocate();
+    own[0] = is("overflows") ? LARGEST_FLOAT : 0;
     for (long steps = strtol(words[2], NULL, 10); steps-- > 0;)
         take_step(reduce, part, own, sum);
     if (is("is-rejected"))

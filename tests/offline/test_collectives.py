@@ -64,6 +64,26 @@ def test_refusal_names_the_flag(folder, words):
     assert "Record with --collectives" in refusal.stdout + refusal.stderr
 
 
+def test_nan_in_memory_that_only_a_collective_types(folder):
+    record(folder, "--collectives", mode="overflows", steps=1)
+    assert not stand_in(folder).json("check", "--for", "nan")["findings"]
+    folder.sql("UPDATE collective_log SET type = 7")
+    (found,) = stand_in(folder).json("check", "--for", "nan", status=1)["findings"]
+    assert (found["kind"], found["location"]["line"]) == ("nan-from-collective", line_of(RANK, "reduces in a group"))
+    assert "values of 2 ranks" in found["message"] and "look at the other ranks" in found["fix"], found
+
+
+@for_each(["replay", "check", "bisect --error 700", "trim --from {} -o late.db", "peek --call {}"])
+def test_kernel_of_a_static_nccl_is_never_launched(folder, words):
+    folder.fixture("linked-list")
+    folder.sql("UPDATE kernels SET name = 'ncclDevKernel_AllReduce_Sum_f32_RING_LL()'")
+    ((last,),) = folder.sql("SELECT max(id) FROM calls WHERE api = 'cudaMemcpy'")
+    use_stand_in(folder, code="")
+    refusal = folder.cutrace(*words.format(last).split(), status=3)
+    assert "it is an NCCL kernel" in refusal.stdout + refusal.stderr
+    assert not (folder / "calls.log").exists() or "cuLaunchKernel" not in (folder / "calls.log").read_text()
+
+
 def test_no_data_is_bad_usage(folder):
     assert "--no-data forbids" in record(folder, "--collectives", "--no-data", mode="plain", status=125).stderr
 

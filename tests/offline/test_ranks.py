@@ -82,6 +82,14 @@ def test_replay_drops_all_of_nccl(folder):
     )
 
 
+def test_bad_value_is_followed_to_its_sender(folder):
+    unpack(folder, "bad-index")
+    for trace, kind in ("1.db", "fault-from-collective"), ("0.db", "fault-assert"):
+        use_stand_in(folder, trace, code=f"number fills 0 {6 << 32 | 5000}\nlook_up asserts 1 1024")
+        found = folder.json("bisect", trace)
+        assert found["kind"] == kind and ("came from rank 0" in found["message"]) == (trace == "1.db"), found
+
+
 def test_skipped_collective(folder):
     unpack(folder, "skips")
     for traces in PAIR, PAIR[::-1]:
@@ -123,7 +131,7 @@ def test_missing_rank(folder, mode):
 
 def test_pending_collective_is_no_success(folder):
     unpack(folder, "leaves")
-    ((call,),) = folder.sql("SELECT call FROM collectives WHERE NOT finished", trace="0.db")
+    ((call,),) = folder.sql("SELECT min(call) FROM collectives WHERE NOT finished", trace="0.db")
     assert "its state is 'pending'" in folder.cutrace("explain", "0.db", "--check", "--call", call, status=3).stdout
 
 

@@ -77,15 +77,11 @@ static bool add_payload(struct assembler *assembler, struct ring_thread *thread,
 static bool add_staged(struct assembler *assembler, struct ring_thread *thread,
                        const struct record_staged *record)
 {
-    if (record->is_delivery) {
-        timeline_note_delivery(&assembler->timeline, record->size);
-        return staged_expect(&assembler->staged, *record,
-                             tokens_call(&assembler->tokens, record->token));
-    }
-    if (!thread->depth)
+    if (!record->is_delivery && !thread->depth)
         return false;
-    int64_t call = calls_place(assembler, thread);
-    timeline_note_staged(&assembler->timeline, thread->open[0].call.id,
+    int64_t call = record->is_delivery ? tokens_call(&assembler->tokens, record->token)
+                                       : calls_place(assembler, thread);
+    timeline_note_staged(&assembler->timeline, record->is_delivery ? call : thread->open[0].call.id,
                          record->role == PAYLOAD_READBACK);
     return staged_expect(&assembler->staged, *record, call);
 }

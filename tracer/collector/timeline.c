@@ -79,12 +79,6 @@ void timeline_note_staged(struct timeline *timeline, int64_t call, bool for_down
                 larger(map_get(&timeline->staging_calls, call), 1) + for_download);
 }
 
-void timeline_note_delivery(struct timeline *timeline, uint64_t bytes)
-{
-    if (timeline->correlations)
-        map_set(&timeline->delivery_sizes, bytes, true);
-}
-
 void timeline_note_pause(struct timeline *timeline, struct span pause)
 {
     if (pause.start && timeline->correlations)
@@ -154,9 +148,7 @@ bool timeline_take_work(struct timeline *timeline, const struct record_work *rec
     if (work.kind == WORK_KERNEL)
         work.kernel =
             recording_add_kernel(recording, hash_bytes(symbol, strlen(symbol), 0), symbol);
-    bool is_delivery = !work.call && work.kind == WORK_DEVICE_TO_HOST &&
-                       map_get(&timeline->delivery_sizes, work.bytes);
-    if (!is_delivery && !is_staging(timeline, &work) && !is_of_snapshot(timeline, record))
+    if (!is_staging(timeline, &work) && !is_of_snapshot(timeline, record))
         writer_add_work(recording->writer, &work);
     return true;
 }
@@ -173,7 +165,6 @@ void timeline_free(struct timeline *timeline)
 {
     map_free(&timeline->open_ranges, free_ranges);
     map_free(&timeline->staging_calls, NULL);
-    map_free(&timeline->delivery_sizes, NULL);
     free(timeline->correlations);
     free(timeline->pauses.items);
 }

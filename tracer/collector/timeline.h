@@ -10,8 +10,7 @@ struct timeline {
     int64_t process;
     struct map open_ranges; // a hash of the thread and domain, or of the id, to the innermost range
     struct correlation *correlations;
-    struct map staging_calls; // to one more than the downloads that are their own
-    struct map delivery_sizes;
+    struct map staging_calls;   // to one more than the downloads that are their own
     VECTOR(struct span) pauses; // for snapshots, by the clock of the records
 };
 
@@ -26,7 +25,6 @@ void timeline_correlate(struct timeline *timeline, uint32_t correlation, int64_t
 
 // The tracer has added a download to a call. It stays off the timeline.
 void timeline_note_staged(struct timeline *timeline, int64_t call, bool for_download);
-void timeline_note_delivery(struct timeline *timeline, uint64_t bytes);
 
 // The same for those of a snapshot. Its end may be noted later, with a start of 0.
 void timeline_note_pause(struct timeline *timeline, struct span pause);

@@ -51,7 +51,8 @@ struct plan {
     const struct cut *cut; // until the plan has come to it
 
     // contexts.c
-    bool sliced;                          // calls are missing, among them context switches
+    bool sliced; // calls are missing, among them context switches
+    bool has_nccl_kernels;
     VECTOR(struct used_context) contexts; // the live ones that calls ran in
     int captures;
 

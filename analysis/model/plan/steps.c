@@ -1,6 +1,8 @@
 // Which call comes next, on which thread, and whether it goes to the driver or the runtime.
 #include <cuda.h>
+#include <fnmatch.h>
 
+#include "analysis/model/blockers.h"
 #include "analysis/model/collectives.h"
 #include "analysis/model/failures.h"
 #include "analysis/model/plan/private.h"
@@ -15,6 +17,7 @@ struct plan *plan_begin(struct trace *trace, struct plan_options options)
         .options = options,
         .next_payload = trace_next_payload(trace, 0),
         .awaited = trace_awaited(trace),
+        .has_nccl_kernels = trace_has_kernel(trace, NCCL_KERNELS),
         .sliced = options.selection || trace_number(trace, "reduced from") ||
                   trace_cut(trace, options.process),
         .cut = trace_cut(trace, options.process),
@@ -184,6 +187,10 @@ static void prepare_call(struct plan *plan, struct step *step, bool in_order)
         return;
     if (api->class == CLASS_UNSUPPORTED && !step->call.code)
         ADD_ACTION(&step->actions, ACTION_REFUSE, .reason = api->reason);
+    if (plan->has_nccl_kernels && (api->kind == KIND_LAUNCH || api->kind == KIND_NODE) &&
+        !step->call.code &&
+        fnmatch(NCCL_KERNELS, trace_kernel_name(plan->trace, step->call.kernel), 0) == 0)
+        ADD_ACTION(&step->actions, ACTION_REFUSE, .reason = NCCL_KERNEL_REASON);
     bool rejected = api->domain == DOMAIN_DRIVER && step->call.code && step->outer.code &&
                     !failure_is_expected(&step->call);
     // NCCL may be the first to meet a fault, and such a call is replayed as a wait.

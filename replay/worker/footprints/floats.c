@@ -1,5 +1,6 @@
 #include "replay/worker/footprints/floats.h"
 
+#include "analysis/model/collectives.h"
 #include "analysis/model/kernels.h"
 
 #define COMPUTED_NAN32 0x7fffffffU
@@ -12,6 +13,12 @@ const struct element_type *floats_type(struct floats *floats, const struct footp
                                        const struct use *use)
 {
     const struct element_type *type = tracker_type(footprint->tracker, use->buffer);
+    struct collective collective;
+    // Integers may be the bytes of anything.
+    if (!type && collective_of(footprint->worker->trace, &footprint->work.source, &collective)) {
+        type = element_type_find(collective_type_name(collective.type));
+        return type_has_nans(type) ? type : NULL;
+    }
     if (type || !use->is_alone)
         return type;
     int64_t kernel = footprint->work.source.kernel;
