@@ -4,6 +4,7 @@ NCCL refuses that unless they seem to be on different hosts, so each gets a host
 sockets on the loopback interface. A rank that waits for a lost peer spins on the GPU, so every run is bounded.
 """
 
+import contextlib
 import importlib.util
 import json
 import os
@@ -17,13 +18,17 @@ from harness import TESTS, Skip
 
 PROGRAM = TESTS / "ranks/collectives.cu"
 LONGEST_RUN = 300
+PORTS = iter(range(20000 + os.getpid() % 100 * 100, 32000))
 LOOPBACK = ["NCCL_IB_DISABLE=1", "NCCL_SOCKET_IFNAME=lo", "GLOO_SOCKET_IFNAME=lo", "OMP_NUM_THREADS=1"]
 
 
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    """One below those that Linux hands out, as NCCL may take any of them before the job has bound its own."""
+    for port in PORTS:
+        with socket.socket() as probe, contextlib.suppress(OSError):
+            probe.bind(("127.0.0.1", port))
+            return port
+    raise AssertionError("no port is free")
 
 
 def line_of(path, comment):

@@ -183,7 +183,7 @@ void job_add(struct job_ranks *job, struct trace *trace)
     }
 }
 
-// Only a process's first communicator can have been made unseen. It takes the origin of another
+// A communicator that was made unseen is mostly its process's first. It takes the origin of another
 // process's first one, if that has its size.
 static void adopt_origins(struct job_ranks *job)
 {

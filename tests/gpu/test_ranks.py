@@ -95,13 +95,16 @@ def torchrun(folder, *words):
     return sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", *where, *words
 
 
-def test_one_trace_of_torchrun(folder):
-    folder.environment["TORCH_NCCL_USE_COMM_NONBLOCKING"] = "1"
+@for_each(["blocking", "non-blocking"])
+def test_one_trace_of_torchrun(folder, mode):
+    folder.environment.update({"TORCH_NCCL_USE_COMM_NONBLOCKING": "1"} if mode == "non-blocking" else {})
     folder.cutrace("record", "--collectives", *torchrun(folder, script("mixed")[1]), timeout=LONGEST_RUN)
     found = folder.json("explain", "--check")
     assert found["ranks"]["parted"] is None and found["ranks"]["matched"] >= 20, found
-    assert folder.sql("SELECT count(DISTINCT communicator), min(finished) FROM collectives") == [(2, 1)]
-    processes = folder.json("info")["processes"]
+    assert folder.sql("SELECT count(DISTINCT communicator), min(finished) FROM collectives") == [
+        (2 if mode == "blocking" else 1, 1)
+    ]
+    processes = [process for process in folder.json("info")["processes"] if process["ranks"]]
     assert sorted(process["rank"] for process in processes) == [0, 1]
     for process in processes:
         assert folder.json("replay", "--process", process["id"])["verdict"] == "exact"

@@ -147,7 +147,7 @@ static void take_step(ncclComm_t world, float *own, float *total, float *largest
     if (is("nan"))
         divide<<<1, COUNT, 0, stream>>>(own, errs ? 0 : 1); // divides
     if (errs && is("leaves"))
-        exit(3);
+        sleep(2), exit(3); // once its last data has left
     if (errs && is("sleeps"))
         sleep(60);
     size_t count = errs && is("count") ? COUNT / 2 : COUNT;
@@ -183,6 +183,7 @@ int main(int count, char **words)
         CHECK(ncclRecv(total, COUNT, ncclFloat, !rank, world, stream)); // receives first
         CHECK(ncclSend(own, COUNT, ncclFloat, !rank, world, stream));
     } else if (is("bad-index")) {
+        atexit([] { sleep(2); });
         share_indices(world, total);
     } else if (is("graph")) {
         capture(world, total);

@@ -16,7 +16,10 @@ model = nn.parallel.DistributedDataParallel(nn.Linear(64, 64).cuda())
 optimizer = torch.optim.SGD(model.parameters(), lr=0.05)
 for step in range(4):
     tokens, routed = torch.randn(8, 64).cuda().bfloat16(), torch.empty(8, 64, device="cuda", dtype=torch.bfloat16)
-    dist.all_to_all_single(routed, tokens, group=both)
+    if "TORCH_NCCL_USE_COMM_NONBLOCKING" in os.environ:
+        routed.copy_(tokens)  # PyTorch's all-to-all fails on such a communicator
+    else:
+        dist.all_to_all_single(routed, tokens, group=both)
     scale = torch.tensor(0.0 if sys.argv[1:] == ["nan"] and (rank, step) == (1, 2) else 1.0).cuda()
     loss = model(routed.float() * scale / scale).square().mean()  # divides
     optimizer.zero_grad()

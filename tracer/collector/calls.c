@@ -102,11 +102,11 @@ void calls_leave(struct assembler *assembler, struct ring_thread *thread,
         if (call->code && call->code != CUDA_ERROR_NOT_READY && !call->parent &&
             !(call->api->flags & API_ECHO))
             assembler->collectives.failed_call = call->id;
-        // What NCCL only looks up or adds to may be the program's, and a replay must get it by a
-        // call that it issues.
+        // What NCCL looks up or adds to may be the program's, which a replay must get by a call
+        // that it issues. A module would have lookups filled in.
         actual.api = call->api->base;
         if (actual.api->class != CLASS_REPLAYED || actual.api->flags & API_OWNED ||
-            actual.api->kind == KIND_NODE)
+            actual.api->kind == KIND_NODE || actual.api->kind == KIND_LOAD)
             return;
     }
     if (call->code || !lifetimes_concern(actual.api))

@@ -33,6 +33,17 @@ static void write_member(struct assembler *assembler, struct member *member, int
     member->row.id = writer_add_communicator(assembler->writer, &member->row);
 }
 
+// The tracer misses the making of a communicator by the call that loads it, or NCCL. Such ones are
+// told apart by the order of their first use.
+static uint64_t count_unseen(struct collectives *collectives,
+                             const struct record_collective *record)
+{
+    uint64_t place = hash_word(record->rank, record->size);
+    uint64_t count = map_get(&collectives->unseen, place);
+    map_set(&collectives->unseen, place, count + 1);
+    return count;
+}
+
 // The communicator that an operation is counted in.
 static struct member *member_of(struct assembler *assembler, const struct record_collective *record)
 {
@@ -42,8 +53,7 @@ static struct member *member_of(struct assembler *assembler, const struct record
         member = new_member(assembler, record->name, 0);
         map_set_pointer(&collectives->making, record->token, member);
     } else if (!member) {
-        // The call that made it was the one that loaded the tracer, or NCCL.
-        member = new_member(assembler, 0, 0);
+        member = new_member(assembler, 0, count_unseen(collectives, record));
         map_set_pointer(&collectives->members, record->handle, member);
         map_set(&member->counts, SERIES_OF_SET_UP, 1);
     }
@@ -150,4 +160,5 @@ void collectives_free(struct collectives *collectives)
     free(collectives->pending.items);
     map_free(&collectives->members, NULL);
     map_free(&collectives->making, NULL);
+    map_free(&collectives->unseen, NULL);
 }

@@ -10,6 +10,7 @@ struct ring_thread;
 struct collectives {
     struct map members; // by handle
     struct map making;  // the same for those that an operation is making, by its token
+    struct map unseen;  // how many were made unseen, by rank and size
     VECTOR(struct member *) all;
     VECTOR(struct awaited) pending;
     int64_t failed_call; // NCCL's latest
