@@ -140,6 +140,7 @@ def test_deadlock(folder):
     found = explain(folder)
     assert found["kind"] == "ranks-deadlocked" and not found["ranks"]["blamed"], found
     assert {place for _, _, place in sides(found)} == {line("receives first")}
+    assert sides(explain(folder, "0.db", status=0)) == [([0], "waited", line("receives first"))]
 
 
 def test_rank_that_failed(folder):

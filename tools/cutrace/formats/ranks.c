@@ -273,13 +273,20 @@ static void add_limit(struct ranks_report *report, const char *before, const id_
     PUSH(&report->details, line.data);
 }
 
+// A rank with none to compare it to says more than its failure only if it was left waiting.
+static bool is_its_own_story(const struct job_ranks *job, const struct comparison *found)
+{
+    const struct divergence *at = &found->first;
+    const struct rank *rank = job->ranks.items[0];
+    return job->ranks.count == 1 && !found->matched &&
+           (!at->group || at->kind == DIVERGENCE_FAILURE || (!at->is_certain && rank->ended_well));
+}
+
 struct ranks_report ranks_report_make(const struct job_ranks *job)
 {
     struct ranks_report report = {0};
     struct comparison found = divergence_find(job);
-    bool is_alone = job->ranks.count == 1 && !found.matched;
-    bool is_own_story = !found.first.is_certain || found.first.kind == DIVERGENCE_FAILURE;
-    if (!job->members.count || (is_alone && is_own_story))
+    if (!job->members.count || is_its_own_story(job, &found))
         return report;
     id_list blamed = {0};
     id_list waiting = {0};
