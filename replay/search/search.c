@@ -50,7 +50,7 @@ static int64_t find_sought(const struct search *search, const struct job *job)
     return 0;
 }
 
-int64_t search_try(struct search *search, struct job job)
+static int64_t try_once(struct search *search, struct job job)
 {
     job.process = search->process;
     job.quiet = true;
@@ -69,6 +69,18 @@ int64_t search_try(struct search *search, struct job job)
     if (search->report)
         search->report(search, &job, found);
     return found;
+}
+
+int64_t search_try(struct search *search, struct job job)
+{
+    int64_t found = try_once(search, job);
+    enum ending ending = search->outcome.progress.ending;
+    search->has_finished |= ending == ENDING_FINISHED;
+    // Other programs can keep a shared GPU from a replay for over a minute.
+    if (ending != ENDING_TIMED_OUT || !search->has_finished || search->has_retried)
+        return found;
+    search->has_retried = true;
+    return try_once(search, job);
 }
 
 int64_t search_test(struct search *search, struct job job)

@@ -25,6 +25,8 @@ struct search {
     struct recorded_fault fault;
     bool takes_any_work;
     int trials;
+    bool has_finished;      // any trial
+    bool has_retried;       // one whose time ran out after that, which a search does once
     int64_t lacking_upload; // the first call that a trial gave zeros for data, or 0
     // Another failure at which the last trial ended, so that it neither failed nor passed.
     struct met_failure obstacle;

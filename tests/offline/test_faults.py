@@ -50,6 +50,17 @@ def test_cause(folder, name):
     assert re.search(pattern, f"{found['message']} {found['fix']}"), found
 
 
+@for_each(["hang", "719"])
+def test_one_disturbed_trial_costs_no_answer(folder, how):
+    name = "index-passed-on-by-copy-and-kernel"
+    code, pattern = CODE[f"faults/{name}"]
+    start(folder, name, code)
+    undisturbed = folder.json("bisect")
+    start(folder, name, code, reject=f"cuCtxSynchronize {how}", after="blockDimX", only_run="2")
+    found = folder.json("bisect", "--trial-time-limit", 10)
+    assert re.search(pattern, f"{found['message']} {found['fix']}") and found["trials"] > undisturbed["trials"], found
+
+
 def test_one_pass_and_one_more_trial_find_the_launch(folder):
     start(folder, "negative-index-after-device-copy", f"read_row offsets 1 {-3 << 34}")
     found = folder.json("bisect")

@@ -6,6 +6,24 @@ enum { MOST_SUSPECTS = 4, PASSES_IF_FLAKY = 7 };
 #define LARGE_STACK (64 * KIB)
 #define LARGEST_MEND (64 * MIB)
 
+static enum trial_result run_unwatched(struct fault_search *fault, enum trial_result watched)
+{
+    struct search *search = fault->search;
+    int code = search->outcome.fault.code;
+    enum trial_result result =
+        watch_run(search, &fault->work,
+                  &(struct watch_options){.unpatched = true, .note = "waiting before it"},
+                  &fault->measurement.sighting);
+    if (result == TRIAL_FAULTED)
+        limit_reached(search->trace, "the kernel's accesses are not known, as %s%s",
+                      code ? "a replay that watches it fails with "
+                      : watched == TRIAL_PASSED
+                          ? "it does not fault while it is watched"
+                          : "a replay that watches it does not get to its end",
+                      code ? api_result_name(DOMAIN_DRIVER, code) : "");
+    return result;
+}
+
 bool measure_access(struct fault_search *fault)
 {
     struct search *search = fault->search;
@@ -13,23 +31,17 @@ bool measure_access(struct fault_search *fault)
     struct watch_options options = {.note = "waiting before it, and watching it"};
     memcpy(options.focus, fault->assertion.block, sizeof options.focus);
     enum trial_result result = watch_run_focused(search, &fault->work, options, sighting);
-    // A patched kernel needs more time and memory, which a busy GPU may lack for a while.
-    if (result == TRIAL_UNCLEAR && !search->outcome.fault.code)
-        result = watch_run_focused(search, &fault->work, options, sighting);
-    bool has_run = result == TRIAL_PASSED || search->outcome.fault.code;
     bool was_patched = sighting->watched || search->outcome.progress.ending != ENDING_FINISHED;
     if (result != TRIAL_FAULTED && was_patched) {
         bool has_passed = result == TRIAL_PASSED;
-        result = watch_run(search, &fault->work,
-                           &(struct watch_options){.unpatched = true, .note = "waiting before it"},
-                           sighting);
+        // What lies at a wild address differs between workers, and so does the load on the GPU.
+        result = watch_run_focused(search, &fault->work, options, sighting);
+        has_passed |= result == TRIAL_PASSED;
+        if (result != TRIAL_FAULTED)
+            result = run_unwatched(fault, result);
         // It may come and go, and then one pass proves nothing of a change.
         if (result == TRIAL_FAULTED && has_passed)
             search->repeats = (int)larger(search->repeats, PASSES_IF_FLAKY);
-        if (result == TRIAL_FAULTED)
-            limit_reached(search->trace, "the kernel's accesses are not known, as %s",
-                          has_run ? "it does not fault in that way while it is watched"
-                                  : "the replay that watched it did not get to its end");
     }
     fault->stored = search_stored_pointers(search, &fault->stored_in_part);
     struct assertion own =

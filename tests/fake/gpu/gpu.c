@@ -207,6 +207,21 @@ static bool is_spared(const char *line)
     return spared;
 }
 
+// Each process that asks adds a byte to a file.
+static bool is_chosen_run(void)
+{
+    static long number;
+    const char *chosen = getenv("FAKE_ONLY_RUN");
+    FILE *runs = chosen && !number ? fopen("runs", "a") : NULL;
+    if (runs) {
+        fputc('.', runs);
+        fflush(runs);
+        number = ftell(runs);
+        fclose(runs);
+    }
+    return !chosen || number == strtol(chosen, NULL, 10);
+}
+
 static int scripted_result(const struct api *api, const char *line)
 {
     const char *script = getenv("FAKE_REJECT");
@@ -218,7 +233,7 @@ static int scripted_result(const struct api *api, const char *line)
         kernels_finish();
         fault = pending_fault;
     }
-    bool rejected = !is_spared(line) && fnmatch(pattern, api->name, 0) == 0;
+    bool rejected = is_chosen_run() && !is_spared(line) && fnmatch(pattern, api->name, 0) == 0;
     if (matches("FAKE_CRASH", line) || (rejected && strcmp(result, " crash") == 0))
         raise(SIGKILL);
     if (rejected && strcmp(result, " abort") == 0) {

@@ -7,7 +7,8 @@
 //   FAKE_REJECT="APIS CODE"    the calls with that pattern fail; CODE may be crash, abort or hang
 //   FAKE_UNLESS=REGEX          but not if their line of the log matches,
 //   FAKE_MOST="NAME NUMBER"    nor if that argument is at most that,
-//   FAKE_AFTER=REGEX           nor before a line has matched
+//   FAKE_AFTER=REGEX           nor before a line has matched,
+//   FAKE_ONLY_RUN=N            nor in any process but the Nth
 //   FAKE_CRASH=REGEX           a call with such a line crashes; with FAKE_HANG, it hangs
 //   FAKE_MODEL=NAME            of the GPU, which otherwise has none
 //   FAKE_GPUS=NAME,NAME…       it has those GPUs, and rejects a call whose device is none of them
