@@ -50,15 +50,18 @@ def test_cause(folder, name):
     assert re.search(pattern, f"{found['message']} {found['fix']}"), found
 
 
-@for_each(["hang", "719"])
+# The second trial watches the launch, and the third replaces its bad value.
+@for_each(["2:719", "3:hang"])
 def test_one_disturbed_trial_costs_no_answer(folder, how):
     name = "index-passed-on-by-copy-and-kernel"
     code, pattern = CODE[f"faults/{name}"]
     start(folder, name, code)
     undisturbed = folder.json("bisect")
-    start(folder, name, code, reject=f"cuCtxSynchronize {how}", after="blockDimX", only_run="2")
+    trial, result = how.split(":")
+    start(folder, name, code, reject=f"cuLaunchKernel {result}", after="blockDimX", only_run=trial)
     found = folder.json("bisect", "--trial-time-limit", 10)
     assert re.search(pattern, f"{found['message']} {found['fix']}") and found["trials"] > undisturbed["trials"], found
+    assert found["experiments"] == undisturbed["experiments"], found
 
 
 def test_one_pass_and_one_more_trial_find_the_launch(folder):
