@@ -273,6 +273,12 @@ bool transfer_from_value(struct transfer *transfer, const struct api *api, const
     return transfer_describe(transfer, &roles);
 }
 
+bool transfer_as_made(struct transfer *transfer, const struct api *api, const cJSON *arguments)
+{
+    return !(api->flags & API_COLLECTIVE) &&
+           transfer_from_value(transfer, api->base ? api->base : api, arguments);
+}
+
 struct walk {
     reference_visitor *visit;
     void *context;

@@ -65,6 +65,9 @@ void roles_from_value(struct roles *roles, const struct api *api, const cJSON *a
 // Returns false unless the call is a copy or a memset.
 bool transfer_from_value(struct transfer *transfer, const struct api *api, const cJSON *arguments);
 
+// The same for the copies that were really made: NCCL's own too, and no collective's upload.
+bool transfer_as_made(struct transfer *transfer, const struct api *api, const cJSON *arguments);
+
 // An address or a handle among a call's arguments.
 struct reference {
     enum object_kind handle; // OBJECT_NONE for an address

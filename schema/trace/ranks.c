@@ -14,8 +14,7 @@ static bool is_a_rank(struct job_rank place)
 
 void trace_load_communicators(struct trace *trace)
 {
-    trace->has_ranks = database_run(
-        &trace->database, "SELECT 1 FROM sqlite_master WHERE name = 'communicators'", NULL, 0);
+    trace->has_ranks = trace_has_table(trace, "communicators");
     if (!trace->has_ranks)
         return;
     sqlite3_stmt *query = database_query(

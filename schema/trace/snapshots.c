@@ -21,8 +21,7 @@ static void load_kept_calls(struct trace *trace)
 
 void trace_load_cuts(struct trace *trace)
 {
-    trace->has_cuts =
-        database_run(&trace->database, "SELECT 1 FROM sqlite_master WHERE name = 'cuts'", NULL, 0);
+    trace->has_cuts = trace_has_table(trace, "cuts");
     if (!trace->has_cuts)
         return;
     int64_t unswept = 0;

@@ -59,6 +59,12 @@ void trace_damaged(const struct trace *trace, const char *what, int64_t id)
         trace_path(trace), what, id);
 }
 
+bool trace_has_table(struct trace *trace, const char *name)
+{
+    return database_run(&trace->database, "SELECT 1 FROM sqlite_master WHERE name = ?",
+                        SQL_VALUES(sql_text(name)));
+}
+
 static int64_t check_format(struct database *database)
 {
     if (database_run(database, "PRAGMA application_id", NULL, 0) != TRACE_APPLICATION_ID)

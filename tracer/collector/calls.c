@@ -7,17 +7,22 @@ static struct bytes entry_of(const struct pending_call *pending)
     return (struct bytes){text_string(&pending->entry), pending->entry.length};
 }
 
+static void put_new(struct assembler *assembler, struct ring_thread *thread, struct call *call)
+{
+    writer_put_call(assembler->writer, call);
+    assembler->process.calls += !call->parent;
+    thread->row.last_call = call->id;
+    thread->changed = true;
+}
+
 int64_t calls_place(struct assembler *assembler, struct ring_thread *thread)
 {
     struct call *call = &thread->open[thread->depth - 1].call;
     if (call->id)
         return call->id;
-    writer_put_call(assembler->writer, call);
+    put_new(assembler, thread, call);
     for (unsigned i = 0; i + 1 < thread->depth; i++)
         thread->open[i].call.span = call->id - thread->open[i].call.id;
-    assembler->process.calls += !call->parent;
-    thread->row.last_call = call->id;
-    thread->changed = true;
     return call->id;
 }
 
@@ -138,11 +143,8 @@ struct call calls_add_collective(struct assembler *assembler, struct ring_thread
     call.arguments = recording_arguments(
         recording, call.api, (struct bytes){(const char *)parameters, sizeof parameters},
         (struct bytes){"", 0});
-    writer_put_call(assembler->writer, &call);
-    assembler->process.calls++;
+    put_new(assembler, thread, &call);
     assembler->latest_start = call.start;
-    thread->row.last_call = call.id;
-    thread->changed = true;
     return call;
 }
 

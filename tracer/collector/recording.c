@@ -90,8 +90,7 @@ static int64_t store_arguments(struct recording *recording, const struct api *ap
     int64_t *id = intern(recording, api, digest_bytes(json, strlen(json)));
     if (!*id) {
         struct transfer transfer;
-        bool moves = !(api->flags & API_COLLECTIVE) &&
-                     transfer_from_value(&transfer, api->base ? api->base : api, arguments);
+        bool moves = transfer_as_made(&transfer, api, arguments);
         *id = writer_add_arguments(recording->writer, json,
                                    moves ? region_bytes(&transfer.dst.region) : 0,
                                    moves ? transfer_direction(&transfer) : NULL);

@@ -13,6 +13,13 @@ static cJSON *text_or_null(const char *text)
     return value_from_text(text && *text ? text : NULL);
 }
 
+cJSON *json_hash(uint64_t hash)
+{
+    char digits[17];
+    snprintf(digits, sizeof digits, "%016" PRIx64, hash);
+    return value_from_text(digits);
+}
+
 static cJSON *json_location(const struct frame *frame)
 {
     if (!frame)
@@ -29,10 +36,8 @@ static cJSON *json_collective(struct trace *trace, const struct collective *coll
 {
     const struct communicator *own = trace_communicator(trace, collective);
     enum collective_kind kind = collective->kind;
-    char key[17];
-    snprintf(key, sizeof key, "%016" PRIx64, communicator_key(own));
     cJSON *object = cJSON_CreateObject();
-    value_add(object, "communicator", value_from_text(key));
+    value_add(object, "communicator", json_hash(communicator_key(own)));
     value_add(object, "rank", value_from_signed(own->rank));
     value_add(object, "size", value_from_signed(own->size));
     value_add(object, "sequence", value_from_signed(collective->sequence));
@@ -117,9 +122,7 @@ cJSON *json_row(struct trace *trace, const struct call *call, bool flat)
     value_add(object, "line", location ? value_from_signed(location->line) : cJSON_CreateNull());
     value_add(object, "function", text_or_null(location ? location->function : NULL));
     struct transfer transfer;
-    bool moves = !(call->api->flags & API_COLLECTIVE) &&
-                 transfer_from_value(&transfer, call->api->base ? call->api->base : call->api,
-                                     trace_arguments(trace, call));
+    bool moves = transfer_as_made(&transfer, call->api, trace_arguments(trace, call));
     value_add(object, "direction", value_from_text(moves ? transfer_direction(&transfer) : NULL));
     value_add(object, "bytes",
               moves ? value_from_unsigned(region_bytes(&transfer.dst.region)) : cJSON_CreateNull());
@@ -144,10 +147,8 @@ void json_add_explanation(cJSON *object, struct trace *trace, const struct diagn
         cJSON_AddItemToArray(details, value_from_text(*detail));
     value_add(object, "driver", text_or_null(diagnosis->driver.data));
     value_add(object, "fix", text_or_null(diagnosis->fix.data));
-    char fingerprint[17] = "";
-    if (diagnosis->kind)
-        snprintf(fingerprint, sizeof fingerprint, "%016" PRIx64, fingerprint_of(trace, diagnosis));
-    value_add(object, "fingerprint", text_or_null(fingerprint));
+    value_add(object, "fingerprint",
+              diagnosis->kind ? json_hash(fingerprint_of(trace, diagnosis)) : cJSON_CreateNull());
 }
 
 cJSON *json_findings(struct trace *trace, const diagnosis_list *findings)

@@ -36,3 +36,5 @@ void json_print(cJSON *value);
 
 // For a collective, those that NCCL was given, with its sequence number and its state.
 cJSON *json_arguments(struct trace *trace, const struct call *call);
+
+cJSON *json_hash(uint64_t hash); // as 16 hex digits

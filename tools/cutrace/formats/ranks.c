@@ -150,12 +150,10 @@ static cJSON *quote_side(struct ranks_report *report, const struct side *side)
 static cJSON *describe_sides(struct ranks_report *report, const struct sides *sides,
                              const struct divergence *at)
 {
-    char key[17];
-    snprintf(key, sizeof key, "%016" PRIx64, at->group->key);
     cJSON *object = cJSON_CreateObject();
     value_add(object, "kind", value_from_text(kinds[at->kind].id));
     value_add(object, "certain", cJSON_CreateBool(at->is_certain));
-    value_add(object, "communicator", value_from_text(key));
+    value_add(object, "communicator", json_hash(at->group->key));
     value_add(object, "sequence", value_from_signed(at->sequence));
     cJSON *list = cJSON_AddArrayToObject(object, "sides");
     EACH (side, &sides->list) {
@@ -344,8 +342,6 @@ void ranks_report_add_json(const struct ranks_report *report, cJSON *result)
               report->json ? cJSON_Duplicate(report->json, true) : cJSON_CreateNull());
     const cJSON *call = report->calls ? report->calls->child : NULL;
     if (report->kind) {
-        char fingerprint[17];
-        snprintf(fingerprint, sizeof fingerprint, "%016" PRIx64, report->fingerprint);
         cJSON *failure = call ? cJSON_Duplicate(call, true) : cJSON_CreateNull();
         cJSON_DeleteItemFromObjectCaseSensitive(failure, "role");
         replace(result, "failure", failure);
@@ -355,7 +351,7 @@ void ranks_report_add_json(const struct ranks_report *report, cJSON *result)
         replace(result, "details", cJSON_CreateArray());
         replace(result, "driver", cJSON_CreateNull());
         replace(result, "fix", value_from_text(report->fix));
-        replace(result, "fingerprint", value_from_text(fingerprint));
+        replace(result, "fingerprint", json_hash(report->fingerprint));
     } else if (report->json) {
         cJSON_AddItemToArray(value_at(result, "details"), value_from_text(report->message.data));
     }
