@@ -50,10 +50,12 @@ def gpu_answers():
 
 
 class Slots:
-    """How many tests may run at once, and how many of those may fault on the GPU. None may once that has stalled."""
+    """When a test may run. Those that fault on the GPU go last and few at once, and none goes once it has stalled."""
 
-    def __init__(self, jobs):
+    def __init__(self, jobs, gpu_tests):
         self.running = threading.Semaphore(jobs)
+        self.ahead = gpu_tests  # those that have neither ended nor asked to fault
+        self.progress = threading.Condition()
         self.faulting = threading.Semaphore(MOST_FAULTING)
         self.queue = threading.Lock()
         self.probing = threading.Lock()
@@ -68,13 +70,27 @@ class Slots:
             if self.stalled:
                 raise Skip("the GPU stopped answering")
 
+    def make_way(self):
+        with self.progress:
+            self.ahead -= 1
+            self.progress.notify_all()
+
     def take_faulting(self, count):
         self.running.release()
+        self.make_way()
+        with self.progress:
+            self.progress.wait_for(lambda: not self.ahead)
         with self.queue:
             for _ in range(count):
                 self.faulting.acquire()
         self.running.acquire()
         self.require_gpu()
+
+    def end_gpu_test(self, faulting):
+        if faulting:
+            self.faulting.release(faulting)
+        else:
+            self.make_way()
 
 
 def quick(test):
