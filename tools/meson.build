@@ -33,6 +33,7 @@ tool_sources = files(
   'cutrace/formats/output.c',
   'cutrace/formats/perfetto.c',
   'cutrace/formats/plain.c',
+  'cutrace/formats/plain_call.c',
   'cutrace/formats/ranks.c',
   'cutrace/formats/report.c',
   'cutrace/formats/report_buffer.c',

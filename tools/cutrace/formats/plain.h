@@ -1,13 +1,8 @@
-// Calls and explanations as text for people.
+// Explanations as text for people.
 #pragma once
 
 #include "analysis/explain/diagnosis.h"
-
-// "cuMemAlloc(dptr=0x7f00, bytesize=4)", with values cut after `limit` items unless that is 0.
-void plain_add_call(struct text *text, struct trace *trace, const struct call *call, size_t limit);
-
-// With its kernel, or else its sizes and flags alone. Addresses and outputs say little.
-void plain_add_brief_call(struct text *text, struct trace *trace, const struct call *call);
+#include "tools/cutrace/formats/plain_call.h"
 
 // The first two lines of an explanation: "cuMemFree returned … (call 9)" and "at main, add.cu:57".
 void plain_add_heading(struct text *text, struct trace *trace, const struct diagnosis *diagnosis);
