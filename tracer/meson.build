@@ -4,6 +4,7 @@ protocol_sources = files(
 )
 inject_sources = files(
   'inject/activity.c',
+  'inject/assertions.c',
   'inject/capture.c',
   'inject/channel.c',
   'inject/cupti_library.c',

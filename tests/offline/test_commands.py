@@ -5,7 +5,7 @@ import json
 import json_schema
 from harness import TESTS, Skip, case_named, for_each, has_gpu, require
 
-FIXTURES = sorted(path.name.removesuffix(".db.gz") for path in (TESTS / "fixtures").iterdir())
+FIXTURES = sorted(path.name.removesuffix(".db.gz") for path in (TESTS / "fixtures").glob("*.db.gz"))
 REFUSED = {"own-ipc-handle-opened", "ipc-memory-freed-before-opening"}
 BEYOND_REPLAY = REFUSED | {"launch-with-too-few-arguments"}
 

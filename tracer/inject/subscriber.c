@@ -9,6 +9,7 @@
 
 #include "base/driver.h"
 #include "tracer/inject/activity.h"
+#include "tracer/inject/assertions.h"
 #include "tracer/inject/capture.h"
 #include "tracer/inject/cupti_library.h"
 #include "tracer/inject/effects.h"
@@ -135,6 +136,8 @@ static void on_exit_of_call(struct traced_thread *thread, enum api_domain domain
         first_call_settle(thread, false);
     if (code && thread->depth == 1 && channel_forked_from())
         channel_send_note(thread, RECORD_FACT, channel_forked_from(), FACT_FORKED_FROM);
+    if (code == CUDA_ERROR_ASSERT)
+        assertions_send(thread);
     size_t size = 0;
     if (api) {
         activity_after(thread, api, data->correlationId, code);
@@ -275,6 +278,7 @@ void subscriber_start(struct traced_thread *thread, bool all_calls, bool gpu_tim
         if (gpu_times)
             activity_start(thread);
         subscribe_to_log();
+        assertions_start();
         torch_attach(thread);
         fill_in_first_call(thread);
         atexit(on_process_exit);

@@ -14,6 +14,7 @@ struct hooking {
     const struct hook *hooks;
     size_t count;
     const char *prefix; // of the library that is taken over, or NULL
+    const char *caller; // the same of the only library whose calls are redirected
     struct span library;
 };
 
@@ -142,15 +143,21 @@ static void hook_slots(const struct dl_phdr_info *module, const ElfW(Xword) valu
     }
 }
 
+static bool is_named(const struct dl_phdr_info *module, const char *prefix)
+{
+    const char *slash = strrchr(module->dlpi_name, '/');
+    return strncmp(slash ? slash + 1 : module->dlpi_name, prefix, strlen(prefix)) == 0;
+}
+
 static int hook_module(struct dl_phdr_info *module, size_t size, void *context)
 {
     (void)size;
     const struct hooking *hooking = context;
     ElfW(Xword) values[DT_NUM] = {0};
-    if (!read_dynamic(module, values))
+    if ((hooking->caller && !is_named(module, hooking->caller)) || !read_dynamic(module, values))
         return 0;
     hook_slots(module, values, (const ElfW(Rela) *)values[DT_JMPREL], values[DT_PLTRELSZ], hooking);
-    if (hooking->prefix)
+    if (hooking->prefix || hooking->caller)
         hook_slots(module, values, (const ElfW(Rela) *)values[DT_RELA], values[DT_RELASZ], hooking);
     return 0;
 }
@@ -160,6 +167,11 @@ void modules_hook(const char *library, const struct hook *hooks, size_t count)
     for (const struct hook *hook = hooks; hook < hooks + count; hook++)
         *hook->original = modules_find_export(library, hook->symbol);
     dl_iterate_phdr(hook_module, &(struct hooking){.hooks = hooks, .count = count});
+}
+
+void modules_hook_caller(const char *prefix, const struct hook *hook)
+{
+    dl_iterate_phdr(hook_module, &(struct hooking){.hooks = hook, .count = 1, .caller = prefix});
 }
 
 // dlsym() would give the address, and not the entry that holds it.
@@ -188,11 +200,9 @@ static int replace_exports(struct dl_phdr_info *module, size_t size, void *conte
 {
     (void)size;
     struct hooking *hooking = context;
-    const char *slash = strrchr(module->dlpi_name, '/');
-    const char *name = slash ? slash + 1 : module->dlpi_name;
     ElfW(Xword) values[DT_NUM] = {0};
-    if (strncmp(name, hooking->prefix, strlen(hooking->prefix)) != 0 ||
-        !read_dynamic(module, values) || !find_definition(values, hooking->hooks->symbol))
+    if (!is_named(module, hooking->prefix) || !read_dynamic(module, values) ||
+        !find_definition(values, hooking->hooks->symbol))
         return 0;
     hooking->library = modules_extent(module);
     // A replacement may use any of the originals as soon as it is in place.

@@ -30,5 +30,9 @@ void modules_hook(const char *library, const struct hook *hooks, size_t count);
 // library's addresses, which are empty if it is not loaded.
 struct span modules_take_over(const char *prefix, const struct hook *hooks, size_t count);
 
+// Redirects the calls of the one library whose file name starts with `prefix`. The hook must have
+// its original already.
+void modules_hook_caller(const char *prefix, const struct hook *hook);
+
 struct dl_phdr_info;
 struct span modules_extent(const struct dl_phdr_info *module);
