@@ -49,6 +49,7 @@ analysis_sources = files(
   'model/limits.c',
   'model/memory.c',
   'model/order.c',
+  'model/parameters.c',
   'model/plan/absent_devices.c',
   'model/plan/calls.c',
   'model/plan/contexts.c',

@@ -4,34 +4,66 @@
 
 #include "analysis/model/collectives.h"
 #include "tools/cutrace/formats/json.h"
+#include "tools/cutrace/formats/labels.h"
+#include "tools/cutrace/formats/plain_launch.h"
 
-enum { BRIEF_LIMIT = 4, LONGEST_KERNEL_NAME = 120 };
+enum { BRIEF_LIMIT = 4 };
 
-static void add_kernel(struct text *text, struct trace *trace, const struct call *call,
-                       size_t limit)
+// As in "dst=0x7f00<alloc#125>".
+static void add_label(struct text *text, struct trace *trace, const struct call *call,
+                      const cJSON *argument)
 {
-    const char *name = trace_kernel_name(trace, call->kernel);
-    int length = limit ? function_name_length(name) : (int)strlen(name);
-    bool cut = limit && length > LONGEST_KERNEL_NAME;
-    text_add(text, "%.*s%s", cut ? LONGEST_KERNEL_NAME : length, name, cut ? "..." : "");
+    const struct api_type *type = call->api->parameters;
+    const struct api_field *field = NULL;
+    uint64_t value;
+    if (!type || !cJSON_IsString(argument) || strncmp(argument->valuestring, "0x", 2) != 0 ||
+        !value_scalar(argument, NULL, &value))
+        return;
+    for (uint32_t i = 0; i < type->count && !field; i++)
+        field = strcmp(type->fields[i].name, argument->string) == 0 ? &type->fields[i] : NULL;
+    if (field && field->type->kind == TYPE_ADDRESS) {
+        struct label label = label_find(trace, call, value);
+        if (!label.allocation)
+            return;
+        text_add(text, "<");
+        label_add(text, trace, &label);
+        text_add(text, ">");
+    } else if (field && field->type->kind == TYPE_HANDLE && field->type->handle == OBJECT_STREAM) {
+        int64_t number = label_stream_number(trace, call, value);
+        if (number)
+            text_add(text, "<stream#%" PRId64 ">", number);
+    }
+}
+
+static void add_arguments(struct text *text, struct trace *trace, const struct call *call,
+                          size_t limit)
+{
+    const cJSON *arguments = trace_arguments(trace, call);
+    for (const cJSON *argument = arguments->child; argument; argument = argument->next) {
+        text_add(text, "%s%s=", argument == arguments->child ? "" : ", ", argument->string);
+        value_format(text, argument, limit);
+        if (limit && !call->parent)
+            add_label(text, trace, call, argument);
+    }
 }
 
 void plain_add_call(struct text *text, struct trace *trace, const struct call *call, size_t limit)
 {
-    if (call->api->flags & API_COLLECTIVE) {
+    bool is_collective = call->api->flags & API_COLLECTIVE;
+    text_add(text, "%s(", limit || is_collective ? call->api->name : call->api->symbol);
+    if (is_collective) {
         cJSON *arguments = json_arguments(trace, call);
-        text_add(text, "%s(", call->api->name);
         value_format_members(text, arguments, 0);
-        text_add(text, ")");
         cJSON_Delete(arguments);
-        return;
+    } else if (!limit || call->api->kind != KIND_LAUNCH ||
+               !plain_add_launch(text, trace, call, limit)) {
+        if (limit && call->api->kind == KIND_NODE && plain_add_launch(text, trace, call, limit))
+            text_add(text, ": ");
+        else if (call->kernel)
+            text_add(text, "%s: ",
+                     (limit ? plain_short_kernel_name : trace_kernel_name)(trace, call->kernel));
+        add_arguments(text, trace, call, limit);
     }
-    text_add(text, "%s(", limit ? call->api->name : call->api->symbol);
-    if (call->kernel) {
-        add_kernel(text, trace, call, limit);
-        text_add(text, ": ");
-    }
-    value_format_members(text, trace_arguments(trace, call), limit);
     text_add(text, ")");
 }
 
@@ -45,7 +77,7 @@ void plain_add_brief_call(struct text *text, struct trace *trace, const struct c
     }
     text_add(text, "%s(", call->api->name);
     size_t empty = text->length;
-    add_kernel(text, trace, call, BRIEF_LIMIT);
+    text_add(text, "%s", plain_short_kernel_name(trace, call->kernel));
     for (uint32_t i = 0; type && call->api->kind != KIND_LAUNCH && i < type->count; i++) {
         const struct api_field *field = &type->fields[i];
         const cJSON *value = value_at(trace_arguments(trace, call), field->name);

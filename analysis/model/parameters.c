@@ -1,0 +1,283 @@
+#include "analysis/model/parameters.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "analysis/model/accesses.h"
+#include "analysis/model/kernels.h"
+#include "base/numbers.h"
+
+static const struct declaration undeclared = {.kind = PARAMETER_UNDECLARED};
+
+static struct declaration declare(const char *type)
+{
+    if (strpbrk(type, "*&"))
+        return (struct declaration){.kind = PARAMETER_POINTER};
+    const char *colon = strrchr(type, ':');
+    const char *name = colon ? colon + 1 : type;
+    struct declaration declaration = {
+        .type = element_type_find(strncmp(type, "c10::", strlen("c10::")) == 0 ? name : type)};
+    declaration.kind = declaration.type ? PARAMETER_NUMBER : PARAMETER_OBJECT;
+    snprintf(declaration.name, sizeof declaration.name, "%.*s", (int)strcspn(name, ">)]{ "), name);
+    return declaration;
+}
+
+declaration_list parameters_declared(const char *signature)
+{
+    declaration_list declarations = {0};
+    char *type;
+    while ((type = kernel_parameter_type(signature, (int)declarations.count)) && *type) {
+        PUSH(&declarations, declare(type));
+        free(type);
+    }
+    free(type);
+    return declarations;
+}
+
+// Of a number or a pointer. Otherwise 0.
+static size_t declared_size(const struct declaration *declaration)
+{
+    return declaration->kind == PARAMETER_POINTER  ? sizeof(uint64_t)
+           : declaration->kind == PARAMETER_NUMBER ? declaration->type->size
+                                                   : 0;
+}
+
+static struct parameter read_parameter(const struct declaration *declared, const cJSON *bytes)
+{
+    struct parameter parameter = {
+        .declared = declared, .bytes = bytes, .size = value_byte_count(bytes)};
+    value_read_bytes(bytes, &parameter.word, sizeof parameter.word);
+    if (declared->kind != PARAMETER_OBJECT &&
+        (declared_size(declared) != parameter.size || parameter.size > sizeof parameter.word))
+        parameter.declared = &undeclared;
+    return parameter;
+}
+
+static parameter_list split_buffer(const declaration_list *declarations, const cJSON *buffer)
+{
+    parameter_list parameters = {0};
+    size_t size;
+    char *bytes = (char *)value_words(buffer, &size);
+    size_t offset = 0;
+    EACH (declared, declarations) {
+        struct parameter parameter = {.declared = declared, .size = declared_size(declared)};
+        if (!parameter.size || parameter.size > sizeof parameter.word)
+            break;
+        offset = round_up(offset, parameter.size) + parameter.size;
+        if (offset > size)
+            break;
+        memcpy(&parameter.word, bytes + offset - parameter.size, parameter.size);
+        PUSH(&parameters, parameter);
+    }
+    free(bytes);
+    if (size && (!parameters.count || parameters.count < declarations->count)) {
+        parameters.count = 0;
+        PUSH(&parameters,
+             read_parameter(declarations->count == 1 ? declarations->items : &undeclared, buffer));
+    }
+    return parameters;
+}
+
+parameter_list parameters_decode(const declaration_list *declarations, const cJSON *bytes)
+{
+    if (!cJSON_IsArray(bytes))
+        return split_buffer(declarations, bytes);
+    parameter_list parameters = {0};
+    bool fits = (size_t)cJSON_GetArraySize(bytes) == declarations->count;
+    for (const cJSON *item = bytes->child; item; item = item->next) {
+        struct parameter parameter =
+            read_parameter(fits ? &declarations->items[parameters.count] : &undeclared, item);
+        PUSH(&parameters, parameter);
+    }
+    return parameters;
+}
+
+static bool is_recorded(const cJSON *bytes)
+{
+    return cJSON_IsArray(bytes) || (cJSON_IsString(bytes) && !value_is_unread(bytes));
+}
+
+static const cJSON *bytes_of(struct trace *trace, const struct call *call)
+{
+    static const enum role roles[] = {ROLE_EXTRA, ROLE_PARAMETERS};
+    const cJSON *bytes = NULL;
+    for (size_t i = 0; i < LENGTH(roles) && !is_recorded(bytes); i++) {
+        const struct api_role *role = api_role(call->api, roles[i]);
+        bytes = role ? value_at(trace_arguments(trace, call), role->path) : NULL;
+    }
+    return bytes;
+}
+
+static void free_declarations(void *declarations)
+{
+    free(((declaration_list *)declarations)->items);
+    free(declarations);
+}
+
+static void free_kernels(void *kernels)
+{
+    map_free(kernels, free_declarations);
+}
+
+static const declaration_list *declarations_of(struct trace *trace, int64_t kernel)
+{
+    static const struct cache_kind kind = {sizeof(struct map), free_kernels};
+    struct map *kernels = trace_cache(trace, &kind);
+    declaration_list *declarations = map_get_pointer(kernels, kernel);
+    if (!declarations) {
+        declarations = allocate(sizeof *declarations);
+        *declarations = parameters_declared(trace_kernel_name(trace, kernel));
+        map_set_pointer(kernels, kernel, declarations);
+    }
+    return declarations;
+}
+
+bool parameters_find_call(struct trace *trace, const struct call *call, struct call *holder)
+{
+    *holder = *call;
+    if (call->api->kind != KIND_LAUNCH && call->api->kind != KIND_NODE)
+        return false;
+    // It is nearly always the last nested call, which is much quicker to get than all of them.
+    if (call->span && !(trace_call(trace, call->id + call->span, holder) &&
+                        holder->parent == call->id && holder->api->kind == call->api->kind))
+        *holder = accesses_driver_call(trace, call);
+    // A kernel that takes nothing may be given null.
+    const cJSON *bytes = bytes_of(trace, holder);
+    return is_recorded(bytes) || (cJSON_IsNull(bytes) && holder->returned && !holder->code);
+}
+
+parameter_list parameters_of(struct trace *trace, const struct call *holder)
+{
+    return parameters_decode(declarations_of(trace, holder->kernel), bytes_of(trace, holder));
+}
+
+static const struct element_type *float_of_size(size_t size)
+{
+    return size == sizeof(float)    ? element_type_find("float32")
+           : size == sizeof(double) ? element_type_find("float64")
+                                    : NULL;
+}
+
+// Few integers have the bits of a float of an everyday magnitude.
+static bool may_be_float(const struct parameter *parameter)
+{
+    float narrow;
+    double wide;
+    memcpy(&narrow, &parameter->word, sizeof narrow);
+    memcpy(&wide, &parameter->word, sizeof wide);
+    double magnitude = fabs(parameter->size == sizeof narrow ? narrow : wide);
+    return magnitude >= 1e-12 && magnitude <= 1e12;
+}
+
+// NULL if it is better shown as hex.
+static const struct element_type *type_to_show(const struct parameter *parameter)
+{
+    if (parameter->declared->kind == PARAMETER_NUMBER)
+        return parameter->declared->type;
+    int64_t number = (int64_t)parameter->word;
+    bool is_small = number <= UINT32_MAX && number >= -(int64_t)UINT32_MAX;
+    return parameter->declared->kind != PARAMETER_POINTER && is_small && !may_be_float(parameter)
+               ? element_type_of_integer(parameter->size, true)
+               : NULL;
+}
+
+// With no more digits than it takes to tell it from its neighbours.
+static void format_real(char digits[32], const struct element_type *type, const void *bytes)
+{
+    double value = (double)element_value(type, bytes);
+    for (int precision = 6; precision <= 17; precision++) {
+        snprintf(digits, 32, "%.*g", precision, value);
+        double read = strtod(digits, NULL);
+        if (type->size < sizeof(float) || isnan(value) ||
+            (type->size == sizeof(float) ? (float)read : read) == value)
+            return;
+    }
+}
+
+static int64_t extend_sign(const struct parameter *parameter)
+{
+    unsigned spare = 64 - 8 * parameter->size;
+    return (int64_t)(parameter->word << spare) >> spare;
+}
+
+static bool is_bool(const struct element_type *type)
+{
+    return strcmp(type->name, "bool") == 0;
+}
+
+void parameter_format(struct text *text, const struct parameter *parameter)
+{
+    const struct element_type *type = type_to_show(parameter);
+    char digits[32];
+    if (!type) {
+        text_add(text, "0x%" PRIx64, parameter->word);
+        type = parameter->declared->kind != PARAMETER_POINTER && may_be_float(parameter)
+                   ? float_of_size(parameter->size)
+                   : NULL;
+        if (type) {
+            format_real(digits, type, &parameter->word);
+            text_add(text, " /* %s */", digits);
+        }
+    } else if (type->class == ELEMENT_FLOAT) {
+        format_real(digits, type, &parameter->word);
+        text_add(text, "%s", digits);
+    } else if (type->class == ELEMENT_COMPLEX) {
+        element_format(text, type, &parameter->word);
+    } else if (type->class == ELEMENT_SIGNED) {
+        text_add(text, "%" PRId64, extend_sign(parameter));
+    } else if (is_bool(type) && parameter->word <= 1) {
+        text_add(text, "%s", parameter->word ? "true" : "false");
+    } else {
+        text_add(text, "%" PRIu64, parameter->word);
+    }
+}
+
+static cJSON *parameter_json(const struct parameter *parameter)
+{
+    const struct element_type *type = type_to_show(parameter);
+    if (parameter->declared->kind == PARAMETER_OBJECT || parameter->size > sizeof parameter->word)
+        return cJSON_Duplicate(parameter->bytes, false);
+    if (!type || type->class == ELEMENT_COMPLEX)
+        return value_from_address(parameter->word);
+    if (type->class == ELEMENT_SIGNED)
+        return value_from_signed(extend_sign(parameter));
+    if (type->class == ELEMENT_UNSIGNED)
+        return is_bool(type) ? cJSON_CreateBool(parameter->word != 0)
+                             : value_from_unsigned(parameter->word);
+    char digits[32];
+    format_real(digits, type, &parameter->word);
+    double value = strtod(digits, NULL);
+    return isfinite(value) ? cJSON_CreateRaw(digits)
+                           : cJSON_CreateString(isnan(value) ? "nan" : digits);
+}
+
+cJSON *parameters_json(const parameter_list *parameters)
+{
+    cJSON *list = cJSON_CreateArray();
+    EACH (parameter, parameters)
+        cJSON_AddItemToArray(list, parameter_json(parameter));
+    return list;
+}
+
+cJSON *parameters_to_json(const char *signature, const cJSON *bytes)
+{
+    if (!is_recorded(bytes))
+        return cJSON_CreateNull();
+    declaration_list declarations = parameters_declared(signature);
+    parameter_list parameters = parameters_decode(&declarations, bytes);
+    cJSON *list = parameters_json(&parameters);
+    free(parameters.items);
+    free(declarations.items);
+    return list;
+}
+
+cJSON *launch_parameters_json(struct trace *trace, const struct call *call)
+{
+    struct call holder;
+    if (call->api->kind != KIND_LAUNCH || !parameters_find_call(trace, call, &holder))
+        return cJSON_CreateNull();
+    parameter_list parameters = parameters_of(trace, &holder);
+    cJSON *list = parameters_json(&parameters);
+    free(parameters.items);
+    return list;
+}
