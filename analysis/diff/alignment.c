@@ -34,21 +34,11 @@ struct run {
     struct signature *current; // that traits are folded into, or NULL
 };
 
-static bool is_captured(struct trace *trace, const struct call *call)
-{
-    bool captured = graph_capturing(trace, call);
-    call_list nested = trace_nested(trace, call);
-    EACH (inner, &nested)
-        captured = captured || graph_capturing(trace, inner);
-    free(nested.items);
-    return captured;
-}
-
 static bool is_compared(const struct run *run, const struct call *call)
 {
     if (run->grouping != BY_STREAM || call->code || !call->returned)
         return traits_matter(call);
-    return KIND_BIT(call->api->kind) & KINDS_OF_WORK && !is_captured(run->trace, call);
+    return KIND_BIT(call->api->kind) & KINDS_OF_WORK && !graph_captures(run->trace, call);
 }
 
 static uint64_t owner_of(const struct run *run, const struct call *call)

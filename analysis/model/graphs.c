@@ -11,6 +11,16 @@ uint64_t graph_capturing(struct trace *trace, const struct call *call)
     return graph;
 }
 
+bool graph_captures(struct trace *trace, const struct call *call)
+{
+    bool captured = graph_capturing(trace, call);
+    call_list nested = trace_nested(trace, call);
+    EACH (inner, &nested)
+        captured = captured || graph_capturing(trace, inner);
+    free(nested.items);
+    return captured;
+}
+
 call_list graph_capture_calls(struct trace *trace, const struct call *call, uint64_t graph,
                               int64_t last)
 {

@@ -3,7 +3,6 @@
 #include <math.h>
 #include <string.h>
 
-#include "analysis/model/accesses.h"
 #include "analysis/model/kernels.h"
 #include "base/numbers.h"
 
@@ -132,15 +131,30 @@ static const declaration_list *declarations_of(struct trace *trace, int64_t kern
     return declarations;
 }
 
+static bool takes_parameters(const struct call *call)
+{
+    return api_role(call->api, ROLE_PARAMETERS) != NULL;
+}
+
+static struct call find_holder(struct trace *trace, const struct call *call)
+{
+    // It is nearly always the last nested call, which is much quicker to get than all of them.
+    struct call holder;
+    if (trace_call(trace, call->id + call->span, &holder) && holder.parent == call->id &&
+        takes_parameters(&holder))
+        return holder;
+    holder = *call;
+    call_list nested = trace_nested(trace, call);
+    EACH (inner, &nested)
+        holder = takes_parameters(inner) ? *inner : holder;
+    free(nested.items);
+    return holder;
+}
+
 bool parameters_find_call(struct trace *trace, const struct call *call, struct call *holder)
 {
-    *holder = *call;
-    if (call->api->kind != KIND_LAUNCH && call->api->kind != KIND_NODE)
-        return false;
-    // It is nearly always the last nested call, which is much quicker to get than all of them.
-    if (call->span && !(trace_call(trace, call->id + call->span, holder) &&
-                        holder->parent == call->id && holder->api->kind == call->api->kind))
-        *holder = accesses_driver_call(trace, call);
+    bool may_nest_one = call->span && (call->kernel || call->api->kind == KIND_LAUNCH);
+    *holder = may_nest_one && !takes_parameters(call) ? find_holder(trace, call) : *call;
     // A kernel that takes nothing may be given null.
     const cJSON *bytes = bytes_of(trace, holder);
     return is_recorded(bytes) || (cJSON_IsNull(bytes) && holder->returned && !holder->code);

@@ -44,7 +44,7 @@ bool trace_call(struct trace *trace, int64_t id, struct call *call)
     return !trace_has_dropped(trace, call);
 }
 
-static bool name_matches(const char *patterns, const struct api *api)
+bool api_is_named(const char *patterns, const struct api *api)
 {
     char *copy = duplicate(patterns);
     bool found = false;
@@ -62,7 +62,7 @@ static bool api_passes(const struct call_filter *filter, const struct api *api)
            (!filter->effects || filter->effects & KIND_BIT(api->effect)) &&
            (!filter->driver || api->domain == DOMAIN_DRIVER) &&
            (!filter->unsupported || api->class == CLASS_UNSUPPORTED) &&
-           (!filter->names || name_matches(filter->names, api));
+           (!filter->names || api_is_named(filter->names, api));
 }
 
 // A build with other tables may have indexed other calls, so the trace is asked, not the tables.
@@ -94,6 +94,14 @@ static void add_api_condition(struct text *sql, struct trace *trace,
     text_free(&list);
 }
 
+static void add_kernel_condition(struct text *sql, const id_list *kernels)
+{
+    text_add(sql, " AND kernel IN (0");
+    EACH (kernel, kernels)
+        text_add(sql, ",%" PRId64, *kernel);
+    text_add(sql, ")");
+}
+
 struct cursor *trace_select(struct trace *trace, struct call_filter filter)
 {
     struct text sql = {0};
@@ -106,6 +114,8 @@ struct cursor *trace_select(struct trace *trace, struct call_filter filter)
         text_add(&sql, " AND parent IS NULL");
     if (filter.kernels)
         text_add(&sql, " AND kernel IN (SELECT id FROM kernels WHERE name GLOB ?5)");
+    if (filter.kernel_ids)
+        add_kernel_condition(&sql, filter.kernel_ids);
     if (filter.ended_after)
         text_add(&sql, " AND start + duration > ?6");
     add_api_condition(&sql, trace, &filter);
@@ -314,6 +324,11 @@ static id_list collect_ids(struct trace *trace, sqlite3_stmt *query)
     while (database_next(&trace->database, query))
         PUSH(&ids, sqlite3_column_int64(query, 0));
     return ids;
+}
+
+id_list trace_kernels(struct trace *trace)
+{
+    return collect_ids(trace, database_query(&trace->database, "SELECT id FROM kernels", NULL, 0));
 }
 
 id_list trace_calls_with_fact(struct trace *trace, const char *name, uint64_t value, int64_t first,

@@ -75,12 +75,15 @@ struct call_filter {
     int64_t ended_after;
     const char *names;
     const char *kernels; // one shell pattern
+    const id_list *kernel_ids;
     bool outermost;
     bool driver;
     bool failed; // or still in flight
     bool unsupported;
     bool backward;
 };
+
+bool api_is_named(const char *patterns, const struct api *api); // as `names` above
 
 bool trace_call(struct trace *trace, int64_t id, struct call *call);
 struct cursor *trace_select(struct trace *trace, struct call_filter filter);
@@ -103,6 +106,7 @@ void trace_trim(struct trace *trace);
 
 const char *trace_kernel_name(struct trace *trace, int64_t kernel); // demangled, or ""
 const char *trace_kernel_symbol(struct trace *trace, int64_t kernel);
+id_list trace_kernels(struct trace *trace);
 string_list trace_kernel_symbols(struct trace *trace);
 bool trace_has_kernel(struct trace *trace, const char *pattern);
 const struct frame *trace_location(struct trace *trace, const struct call *call); // or NULL

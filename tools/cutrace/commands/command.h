@@ -49,6 +49,7 @@ struct option_spec {
 // command.
 int options_parse(const struct command *command, const struct option_spec *specs, size_t count,
                   int argc, char **argv);
+bool options_parse_range(const char *text, int64_t range[2]); // as OPTION_RANGE
 _Noreturn void usage_error(const struct command *command, const char *format, ...) PRINTF_LIKE(2);
 
 // Opens the one trace among the operands, or trace.db.

@@ -81,7 +81,7 @@ static bool parse_seconds(const char *text, int64_t *nanoseconds)
     return valid;
 }
 
-static bool parse_range(const char *text, int64_t range[2])
+bool options_parse_range(const char *text, int64_t range[2])
 {
     range[0] = range[1] = 0;
     if (*text != '-' && !take_number(&text, &range[0]))
@@ -118,7 +118,8 @@ static const char *store(const struct option_spec *spec, const char *value)
                    ? NULL
                    : "a number of seconds above 0, or a time such as 10m or 1.5h";
     default:
-        return parse_range(value, spec->target) ? NULL : "a range such as 16, 10-20, 10- or -20";
+        return options_parse_range(value, spec->target) ? NULL
+                                                        : "a range such as 16, 10-20, 10- or -20";
     }
 }
 

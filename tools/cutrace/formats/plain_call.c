@@ -47,6 +47,20 @@ static void add_arguments(struct text *text, struct trace *trace, const struct c
     }
 }
 
+static void add_inside(struct text *text, struct trace *trace, const struct call *call,
+                       size_t limit)
+{
+    bool has_launch = limit && plain_add_launch(text, trace, call, limit);
+    if (has_launch && api_real_kind(call->api) == KIND_LAUNCH)
+        return;
+    if (has_launch)
+        text_add(text, ": ");
+    else if (call->kernel)
+        text_add(text, "%s: ",
+                 (limit ? plain_short_kernel_name : trace_kernel_name)(trace, call->kernel));
+    add_arguments(text, trace, call, limit);
+}
+
 void plain_add_call(struct text *text, struct trace *trace, const struct call *call, size_t limit)
 {
     bool is_collective = call->api->flags & API_COLLECTIVE;
@@ -55,14 +69,8 @@ void plain_add_call(struct text *text, struct trace *trace, const struct call *c
         cJSON *arguments = json_arguments(trace, call);
         value_format_members(text, arguments, 0);
         cJSON_Delete(arguments);
-    } else if (!limit || call->api->kind != KIND_LAUNCH ||
-               !plain_add_launch(text, trace, call, limit)) {
-        if (limit && call->api->kind == KIND_NODE && plain_add_launch(text, trace, call, limit))
-            text_add(text, ": ");
-        else if (call->kernel)
-            text_add(text, "%s: ",
-                     (limit ? plain_short_kernel_name : trace_kernel_name)(trace, call->kernel));
-        add_arguments(text, trace, call, limit);
+    } else {
+        add_inside(text, trace, call, limit);
     }
     text_add(text, ")");
 }

@@ -157,7 +157,7 @@ bool plain_add_launch(struct text *text, struct trace *trace, const struct call 
 {
     struct call holder;
     bool has_parameters = parameters_find_call(trace, call, &holder);
-    if (!holder.kernel || (holder.api->kind != KIND_LAUNCH && !has_parameters))
+    if (!holder.kernel || (api_real_kind(call->api) != KIND_LAUNCH && !has_parameters))
         return false;
     struct roles roles;
     trace_roles(trace, &holder, &roles);
