@@ -2,7 +2,6 @@
 
 #include <cuda.h>
 
-#include "analysis/diff/traits.h"
 #include "analysis/model/graphs.h"
 #include "analysis/model/limits.h"
 #include "base/numbers.h"
@@ -25,8 +24,8 @@ struct sequence {
     size_t passed;
 };
 
-struct run {
-    struct trace *trace;
+struct side {
+    struct run run;
     enum grouping grouping;
     struct map by_owner;
     VECTOR(struct sequence *) sequences; // in the order of their first calls
@@ -34,44 +33,44 @@ struct run {
     struct signature *current; // that traits are folded into, or NULL
 };
 
-static bool is_compared(const struct run *run, const struct call *call)
+static bool is_compared(const struct side *side, const struct call *call)
 {
-    if (run->grouping != BY_STREAM || call->code || !call->returned)
+    if (side->grouping != BY_STREAM || call->code || !call->returned)
         return traits_matter(call);
-    return KIND_BIT(call->api->kind) & KINDS_OF_WORK && !graph_captures(run->trace, call);
+    return KIND_BIT(call->api->kind) & KINDS_OF_WORK && !graph_captures(side->run.trace, call);
 }
 
-static uint64_t owner_of(const struct run *run, const struct call *call)
+static uint64_t owner_of(const struct side *side, const struct call *call)
 {
-    if (run->grouping != BY_STREAM)
-        return run->grouping == BY_THREAD ? call->thread : call->process;
+    if (side->grouping != BY_STREAM)
+        return side->grouping == BY_THREAD ? call->thread : call->process;
     struct roles roles;
-    trace_roles(run->trace, call, &roles);
+    trace_roles(side->run.trace, call, &roles);
     uint64_t stream = api_stream(call->api, roles.value[ROLE_STREAM]);
     return hash_bytes(&stream, sizeof stream,
                       stream == (uintptr_t)CU_STREAM_PER_THREAD ? call->thread : call->process);
 }
 
-static struct sequence *sequence_of(struct run *run, const struct call *call)
+static struct sequence *sequence_of(struct side *side, const struct call *call)
 {
-    uint64_t owner = owner_of(run, call);
-    struct sequence *sequence = map_get_pointer(&run->by_owner, owner);
+    uint64_t owner = owner_of(side, call);
+    struct sequence *sequence = map_get_pointer(&side->by_owner, owner);
     if (!sequence) {
         sequence = allocate(sizeof *sequence);
-        map_set_pointer(&run->by_owner, owner, sequence);
-        PUSH(&run->sequences, sequence);
+        map_set_pointer(&side->by_owner, owner, sequence);
+        PUSH(&side->sequences, sequence);
     }
     return sequence;
 }
 
 static void fold(const struct trait *trait, void *context)
 {
-    struct run *run = context;
+    struct side *side = context;
     if (trait->aspect == ASPECT_CODE) {
-        map_set(&run->images, trait->name.hash, true);
-    } else if (run->current) {
+        map_set(&side->images, trait->name.hash, true);
+    } else if (side->current) {
         uint32_t *hash =
-            trait->aspect == ASPECT_PARAMETERS ? &run->current->parameters : &run->current->main;
+            trait->aspect == ASPECT_PARAMETERS ? &side->current->parameters : &side->current->main;
         *hash = (uint32_t)hash_bytes(&trait->name.hash, sizeof trait->name.hash, *hash);
     }
 }
@@ -87,22 +86,24 @@ static struct place append(struct sequence *sequence)
     return (struct place){sequence, sequence->calls.count - 1};
 }
 
-static void sign_calls(struct run *run, struct trace *other)
+static void sign_calls(struct side *side, struct run other)
 {
-    struct traits traits = {run->trace, other, naming_begin(run->trace, run->grouping), fold,
-                            .context = run};
+    struct traits traits = {side->run, other, naming_begin(side->run.trace, side->grouping), fold,
+                            .context = side};
     struct map open = {0}; // a thread to the place of its outermost call
-    struct cursor *cursor = trace_select(run->trace, (struct call_filter){0});
-    for (struct call call; cursor_next(cursor, &call); trace_trim(run->trace)) {
+    struct cursor *cursor =
+        trace_select(side->run.trace, (struct call_filter){.process = side->run.process});
+    for (struct call call; cursor_next(cursor, &call); trace_trim(side->run.trace)) {
         struct place *place = map_get_pointer(&open, call.thread);
         if (!place) {
             place = allocate(sizeof *place);
             map_set_pointer(&open, call.thread, place);
         }
         if (!call.parent)
-            *place = is_compared(run, &call) ? append(sequence_of(run, &call)) : (struct place){0};
-        run->current = place->sequence ? &place->sequence->calls.items[place->position] : NULL;
-        if (run->current || call.api->kind == KIND_LOAD)
+            *place =
+                is_compared(side, &call) ? append(sequence_of(side, &call)) : (struct place){0};
+        side->current = place->sequence ? &place->sequence->calls.items[place->position] : NULL;
+        if (side->current || call.api->kind == KIND_LOAD)
             traits_visit(&traits, &call);
     }
     cursor_close(cursor);
@@ -124,18 +125,18 @@ static void pair(struct sequence *a, struct sequence *b)
     b->partner = a;
 }
 
-static void pair_equals(struct run runs[2], bool with_parameters)
+static void pair_equals(struct side sides[2], bool with_parameters)
 {
     struct map alike = {0};
-    for (size_t i = runs[1].sequences.count; i-- > 0;) {
-        struct sequence *sequence = runs[1].sequences.items[i];
+    for (size_t i = sides[1].sequences.count; i-- > 0;) {
+        struct sequence *sequence = sides[1].sequences.items[i];
         if (sequence->partner)
             continue;
         uint64_t hash = hash_sequence(sequence, with_parameters);
         sequence->next_alike = map_get_pointer(&alike, hash);
         map_set_pointer(&alike, hash, sequence);
     }
-    EACH (sequence, &runs[0].sequences) {
+    EACH (sequence, &sides[0].sequences) {
         if ((*sequence)->partner)
             continue;
         uint64_t hash = hash_sequence(*sequence, with_parameters);
@@ -157,15 +158,15 @@ static size_t common_length(const struct sequence *a, const struct sequence *b)
     return length;
 }
 
-static void pair_the_rest(struct run runs[2])
+static void pair_the_rest(struct side sides[2])
 {
-    EACH (sequence, &runs[0].sequences) {
+    EACH (sequence, &sides[0].sequences) {
         struct sequence *best = NULL;
         size_t best_length = 0;
         int tried = 0;
         for (size_t i = 0;
-             !(*sequence)->partner && i < runs[1].sequences.count && tried < PARTNERS_TRIED; i++) {
-            struct sequence *candidate = runs[1].sequences.items[i];
+             !(*sequence)->partner && i < sides[1].sequences.count && tried < PARTNERS_TRIED; i++) {
+            struct sequence *candidate = sides[1].sequences.items[i];
             if (candidate->partner)
                 continue;
             size_t length = common_length(*sequence, candidate);
@@ -176,7 +177,7 @@ static void pair_the_rest(struct run runs[2])
         }
         if (tried == PARTNERS_TRIED)
             limit_reached(
-                runs[0].trace,
+                sides[0].run.trace,
                 "a thread or stream with no equal was compared with only %d of the other run's",
                 PARTNERS_TRIED);
         if (best)
@@ -191,20 +192,21 @@ struct located {
 };
 
 // The earliest call that is its sequence's target, in any sequence or in the given one.
-static struct located locate(struct run *run, const struct sequence *only)
+static struct located locate(struct side *side, const struct sequence *only)
 {
     struct located found = {0};
     bool wanted = false;
-    EACH (sequence, &run->sequences) {
+    EACH (sequence, &side->sequences) {
         (*sequence)->passed = 0;
         wanted |= (*sequence)->target < (*sequence)->calls.count && (!only || *sequence == only);
     }
-    struct cursor *cursor = trace_select(run->trace, (struct call_filter){.outermost = true});
+    struct cursor *cursor = trace_select(
+        side->run.trace, (struct call_filter){.process = side->run.process, .outermost = true});
     for (struct call call; wanted && !found.call && cursor_next(cursor, &call);
-         trace_trim(run->trace)) {
-        if (!is_compared(run, &call))
+         trace_trim(side->run.trace)) {
+        if (!is_compared(side, &call))
             continue;
-        struct sequence *sequence = sequence_of(run, &call);
+        struct sequence *sequence = sequence_of(side, &call);
         if (sequence->passed++ == sequence->target && (!only || sequence == only))
             found = (struct located){call.id, found.before, sequence};
         else
@@ -215,40 +217,41 @@ static struct located locate(struct run *run, const struct sequence *only)
 }
 
 // Returns how many compared calls come before the pair, or -1 if no sequence has a target.
-static int64_t locate_pair(struct run runs[2], struct call_pair *pair)
+static int64_t locate_pair(struct side sides[2], struct call_pair *pair)
 {
-    struct located found[] = {locate(&runs[0], NULL), locate(&runs[1], NULL)};
+    struct located found[] = {locate(&sides[0], NULL), locate(&sides[1], NULL)};
     int first = !found[0].call || (found[1].call && found[1].before < found[0].before);
     if (!found[first].call)
         return -1;
     struct sequence *partner = found[first].sequence->partner;
     pair->calls[first] = found[first].call;
-    pair->calls[!first] = !partner                            ? 0
-                          : found[!first].sequence == partner ? found[!first].call
-                                                              : locate(&runs[!first], partner).call;
+    pair->calls[!first] = !partner ? 0
+                          : found[!first].sequence == partner
+                              ? found[!first].call
+                              : locate(&sides[!first], partner).call;
     return found[first].before;
 }
 
-static void compare_calls(struct run runs[2], struct alignment *alignment)
+static void compare_calls(struct side sides[2], struct alignment *alignment)
 {
-    for (int side = 0; side < 2; side++) {
-        EACH (sequence, &runs[side].sequences)
+    for (int i = 0; i < 2; i++) {
+        EACH (sequence, &sides[i].sequences)
             (*sequence)->target = common_length(*sequence, (*sequence)->partner);
     }
-    alignment->agreeing = locate_pair(runs, &alignment->first);
+    alignment->agreeing = locate_pair(sides, &alignment->first);
     alignment->equal = alignment->agreeing < 0;
     if (!alignment->equal)
         return;
     alignment->agreeing = 0;
-    EACH (sequence, &runs[0].sequences)
+    EACH (sequence, &sides[0].sequences)
         alignment->agreeing += (int64_t)(*sequence)->calls.count;
 }
 
-static void compare_parameters(struct run runs[2], struct alignment *alignment)
+static void compare_parameters(struct side sides[2], struct alignment *alignment)
 {
-    EACH (sequence, &runs[1].sequences)
+    EACH (sequence, &sides[1].sequences)
         (*sequence)->target = NOWHERE;
-    EACH (each, &runs[0].sequences) {
+    EACH (each, &sides[0].sequences) {
         struct sequence *sequence = *each;
         size_t common = sequence->target;
         sequence->target = NOWHERE;
@@ -259,17 +262,17 @@ static void compare_parameters(struct run runs[2], struct alignment *alignment)
             sequence->target = sequence->partner->target = i;
         }
     }
-    locate_pair(runs, &alignment->first_parameters);
+    locate_pair(sides, &alignment->first_parameters);
 }
 
-static bool code_differs(const struct run runs[2])
+static bool code_differs(const struct side sides[2])
 {
     struct map_entry entry;
-    for (size_t position = 0; map_next(&runs[0].images, &position, &entry);) {
-        if (!map_get(&runs[1].images, entry.key))
+    for (size_t position = 0; map_next(&sides[0].images, &position, &entry);) {
+        if (!map_get(&sides[1].images, entry.key))
             return true;
     }
-    return runs[0].images.count != runs[1].images.count;
+    return sides[0].images.count != sides[1].images.count;
 }
 
 static void free_sequence(void *value)
@@ -279,46 +282,46 @@ static void free_sequence(void *value)
     free(sequence);
 }
 
-static struct alignment align(struct trace *traces[2], enum grouping grouping)
+static struct alignment align(const struct run runs[2], enum grouping grouping)
 {
-    struct run runs[2];
-    for (int side = 0; side < 2; side++) {
-        runs[side] = (struct run){.trace = traces[side], .grouping = grouping};
-        sign_calls(&runs[side], traces[!side]);
+    struct side sides[2];
+    for (int i = 0; i < 2; i++) {
+        sides[i] = (struct side){.run = runs[i], .grouping = grouping};
+        sign_calls(&sides[i], runs[!i]);
     }
-    pair_equals(runs, true);
-    pair_equals(runs, false);
-    pair_the_rest(runs);
-    struct alignment alignment = {.grouping = grouping, .other_code = code_differs(runs)};
-    compare_calls(runs, &alignment);
-    compare_parameters(runs, &alignment);
-    for (int side = 0; side < 2; side++) {
-        map_free(&runs[side].by_owner, free_sequence);
-        map_free(&runs[side].images, NULL);
-        free(runs[side].sequences.items);
+    pair_equals(sides, true);
+    pair_equals(sides, false);
+    pair_the_rest(sides);
+    struct alignment alignment = {.grouping = grouping, .other_code = code_differs(sides)};
+    compare_calls(sides, &alignment);
+    compare_parameters(sides, &alignment);
+    for (int i = 0; i < 2; i++) {
+        map_free(&sides[i].by_owner, free_sequence);
+        map_free(&sides[i].images, NULL);
+        free(sides[i].sequences.items);
     }
     return alignment;
 }
 
-static bool has_threads(struct trace *trace)
+static bool has_threads(struct run run)
 {
-    return trace_totals(trace).threads > (int64_t)trace_processes(trace)->count;
+    return trace_thread_count(run.trace) > (int64_t)trace_processes(run.trace)->count;
 }
 
-static bool is_driven_by_callbacks(struct trace *trace)
+static bool is_driven_by_callbacks(struct run run)
 {
     struct call call;
-    return trace_find(trace, (struct call_filter){.kinds = KIND_BIT(KIND_HOST_CALL)}, &call) &&
-           naming_under_python(trace, call.process);
+    struct call_filter callbacks = {.process = run.process, .kinds = KIND_BIT(KIND_HOST_CALL)};
+    return trace_find(run.trace, callbacks, &call) && naming_under_python(run.trace, call.process);
 }
 
-struct alignment alignment_find(struct trace *traces[2])
+struct alignment alignment_find(const struct run runs[2])
 {
-    struct alignment threads = align(traces, BY_THREAD);
-    if (threads.equal || !(has_threads(traces[0]) || has_threads(traces[1])))
+    struct alignment threads = align(runs, BY_THREAD);
+    if (threads.equal || !(has_threads(runs[0]) || has_threads(runs[1])))
         return threads;
-    if (is_driven_by_callbacks(traces[0]) && is_driven_by_callbacks(traces[1]))
-        return align(traces, BY_STREAM);
-    struct alignment processes = align(traces, BY_PROCESS);
+    if (is_driven_by_callbacks(runs[0]) && is_driven_by_callbacks(runs[1]))
+        return align(runs, BY_STREAM);
+    struct alignment processes = align(runs, BY_PROCESS);
     return processes.equal || processes.agreeing > threads.agreeing ? processes : threads;
 }

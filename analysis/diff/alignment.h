@@ -6,7 +6,7 @@
 // choose its waits, its buffers and what it captures, so there it comes down to each stream's work.
 #pragma once
 
-#include "analysis/diff/naming.h"
+#include "analysis/diff/traits.h"
 
 // A pair of outermost calls, one from each run. An id is 0 where that run has no more.
 struct call_pair {
@@ -24,4 +24,4 @@ struct alignment {
     bool other_code;
 };
 
-struct alignment alignment_find(struct trace *traces[2]);
+struct alignment alignment_find(const struct run runs[2]);

@@ -44,7 +44,10 @@ static void add_value(struct text *text, struct trace *trace, const struct trait
 {
     struct call creator;
     if (!trace_call(trace, trait->name.created, &creator)) {
-        value_format(text, trait->value, LIMIT);
+        if (trait->parameter)
+            parameter_format(text, trait->parameter);
+        else
+            value_format(text, trait->value, LIMIT);
         return;
     }
     creator = trace_outermost(trace, &creator);
@@ -62,8 +65,8 @@ static void keep(const struct trait *trait, void *context)
     struct side *side = context;
     struct kept kept = {.aspect = trait->aspect, .hash = trait->name.hash, .value = trait->value};
     add_path(&kept.path, trait->path);
-    if (trait->value)
-        add_value(&kept.shown, side->traits.trace, trait);
+    if (trait->value || trait->parameter)
+        add_value(&kept.shown, side->traits.own.trace, trait);
     if (trait->payload)
         kept.payload = *trait->payload;
     PUSH(&side->kept, kept);
@@ -72,7 +75,7 @@ static void keep(const struct trait *trait, void *context)
 static void gather(struct side *side)
 {
     traits_visit(&side->traits, &side->call);
-    call_list nested = trace_nested(side->traits.trace, &side->call);
+    call_list nested = trace_nested(side->traits.own.trace, &side->call);
     EACH (inner, &nested)
         traits_visit(&side->traits, inner);
     free(nested.items);
@@ -116,8 +119,8 @@ static void add_first_byte(struct text *message, struct side sides[2], const str
     size_t size = CHUNK_SIZE;
     for (uint64_t offset = 0; size == CHUNK_SIZE; offset += CHUNK_SIZE) {
         for (int i = 0; i < 2; i++)
-            size = trace_read_payload(sides[i].traits.trace, &pair[i]->payload, offset, chunks[i],
-                                      size);
+            size = trace_read_payload(sides[i].traits.own.trace, &pair[i]->payload, offset,
+                                      chunks[i], size);
         size_t byte = first_unequal_byte(sides, chunks, size);
         if (byte < size) {
             text_add(message, ", first at byte %" PRIu64 ": 0x%02x in A, 0x%02x in B",
@@ -193,20 +196,20 @@ static void describe(struct difference *difference, struct side sides[2],
     }
 }
 
-struct difference difference_describe(struct trace *traces[2], const struct alignment *alignment,
+struct difference difference_describe(const struct run runs[2], const struct alignment *alignment,
                                       struct call_pair pair, enum aspect first_aspect)
 {
     struct difference difference = {.aspect = first_aspect};
     struct side sides[2] = {0};
     for (int i = 0; i < 2; i++) {
-        if (trace_call(traces[i], pair.calls[i], &sides[i].call))
+        if (trace_call(runs[i].trace, pair.calls[i], &sides[i].call))
             continue;
         text_add(&difference.message, "Only %s makes this call.", i ? "A" : "B");
         return difference;
     }
     for (int i = 0; i < 2; i++) {
         sides[i].traits =
-            (struct traits){traces[i], traces[!i], naming_begin(traces[i], alignment->grouping),
+            (struct traits){runs[i], runs[!i], naming_begin(runs[i].trace, alignment->grouping),
                             keep, .context = &sides[i]};
         gather(&sides[i]);
     }

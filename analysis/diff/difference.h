@@ -2,7 +2,6 @@
 #pragma once
 
 #include "analysis/diff/alignment.h"
-#include "analysis/diff/traits.h"
 
 struct difference {
     enum aspect aspect;
@@ -11,7 +10,7 @@ struct difference {
 };
 
 // It looks at the aspects from `first_aspect` on.
-struct difference difference_describe(struct trace *traces[2], const struct alignment *alignment,
+struct difference difference_describe(const struct run runs[2], const struct alignment *alignment,
                                       struct call_pair pair, enum aspect first_aspect);
 void difference_free(struct difference *difference);
 const char *aspect_name(enum aspect aspect);

@@ -7,7 +7,6 @@
 #include "base/numbers.h"
 
 #define SMALL (64 * KIB) // values below this are constants, such as the default streams
-#define HOST_NAME UINT64_MAX
 
 enum { OBJECTS_ASKED_FOR_PYTHON = 256 };
 
@@ -238,15 +237,27 @@ struct name naming_handle(struct naming *naming, const struct call *call, enum o
                  : (struct name){.hash = handle < SMALL ? handle : HOST_NAME};
 }
 
+static struct name name_pointer(const struct scope *scope, const struct call *call, uint64_t word)
+{
+    const struct object *object = memory_pointee(scope->memory, call->id, word);
+    const struct named *named = named_memory(scope, object);
+    if (named)
+        return name_of(named, call, word - object->value);
+    return (struct name){.hash = map_get(&scope->host_regions, word >> 32) ? HOST_NAME : 0};
+}
+
+struct name naming_word(struct naming *naming, const struct call *call, uint64_t word)
+{
+    const struct scope *scope = advance(naming, call);
+    const struct named *condition = map_get_pointer(&scope->handles, mix(OBJECT_CONDITION, word));
+    return condition ? name_of(condition, call, 0) : name_pointer(scope, call, word);
+}
+
 void naming_rename_words(struct naming *naming, const struct call *call, void *bytes, size_t size)
 {
     for (struct scanner scan = scan_likely(bytes, size); scanner_next(&scan);) {
-        struct scope *scope = advance(naming, call);
-        const struct object *object = memory_pointee(scope->memory, call->id, scan.word);
-        const struct named *named = named_memory(scope, object);
-        if (named)
-            scanner_replace(&scan, name_of(named, call, scan.word - object->value).hash);
-        else if (map_get(&scope->host_regions, scan.word >> 32))
-            scanner_replace(&scan, HOST_NAME);
+        struct name name = name_pointer(advance(naming, call), call, scan.word);
+        if (name.hash)
+            scanner_replace(&scan, name.hash);
     }
 }

@@ -4,6 +4,8 @@
 
 #include "schema/trace/trace.h"
 
+#define HOST_NAME UINT64_MAX // the hash of every address that lies in no memory of CUDA
+
 struct naming;
 
 struct name {
@@ -28,6 +30,10 @@ bool naming_under_python(struct trace *trace, int64_t process);
 struct name naming_address(struct naming *naming, const struct call *call, uint64_t address);
 struct name naming_handle(struct naming *naming, const struct call *call, enum object_kind kind,
                           uint64_t handle);
+
+// For a word that may be a pointer as below, or a graph's condition. The hash is 0 if it is
+// neither.
+struct name naming_word(struct naming *naming, const struct call *call, uint64_t word);
 
 // For data with no type: a word that points at CUDA memory, or near host memory that calls were
 // passed, becomes its name. Any other stays as it is.

@@ -50,7 +50,7 @@ static struct name name_symbol(const struct visit *visit, uint64_t address)
     uint64_t key = hash_bytes(&address, sizeof address, visit->call->process);
     struct object global;
     if (!map_get(&traits->symbols, key) &&
-        trace_symbol(traits->trace, visit->call, address, &global))
+        trace_symbol(traits->own.trace, visit->call, address, &global))
         map_set(&traits->symbols, key, hash_text(global.name, 0));
     return (struct name){.hash = map_get(&traits->symbols, key)};
 }
@@ -90,7 +90,9 @@ static void walk_members(const struct visit *visit, const struct api_type *type,
                                   : cJSON_GetObjectItemCaseSensitive(object, field->name);
         next = member ? member->next : next;
         bool output = field->flags & FIELD_OUT && !(field->flags & FIELD_IN);
-        if (member && !output && !(field->flags & FIELD_RESERVED))
+        // Each process of a job has a GPU of its own.
+        bool is_own_device = field->flags & FIELD_DEVICE && visit->traits->own.process;
+        if (member && !output && !is_own_device && !(field->flags & FIELD_RESERVED))
             walk(visit, field->type, member, &(struct argument_path){path, field->name, 0});
     }
 }
@@ -118,19 +120,26 @@ static void walk(const struct visit *visit, const struct api_type *type, const c
     }
 }
 
+// Whether equal digests show equal data. Other processes of the other trace hold data too.
+static bool compares_whole_traces(const struct traits *traits)
+{
+    return !traits->other.process;
+}
+
 // Data that the other run lacks may differ only in the pointers that it holds. Without any, this
 // gives the recorded digest again.
 static struct digest digest_upload(const struct visit *visit, const struct payload *payload)
 {
     struct traits *traits = visit->traits;
-    if (trace_stored_size(traits->other, payload) || trace_number(traits->other, "no data") ||
-        trace_stored_size(traits->trace, payload) < payload->size)
+    if ((compares_whole_traces(traits) && trace_stored_size(traits->other.trace, payload)) ||
+        trace_number(traits->other.trace, "no data") ||
+        trace_stored_size(traits->own.trace, payload) < payload->size)
         return payload->digest;
     struct digest digest = {0};
     size_t capacity = smaller(payload->size, CHUNK_SIZE);
     uint64_t *words = allocate(capacity);
     for (uint64_t offset = 0; offset < payload->size; offset += CHUNK_SIZE) {
-        size_t size = trace_read_payload(traits->trace, payload, offset, words, capacity);
+        size_t size = trace_read_payload(traits->own.trace, payload, offset, words, capacity);
         naming_rename_words(visit->traits->naming, visit->call, words, size);
         digest_extend(&digest, digest_bytes(words, size));
     }
@@ -144,8 +153,8 @@ static uint64_t hash_data(const struct visit *visit, const struct payload *paylo
     char name[64];
     uint64_t pointerless;
     snprintf(name, sizeof name, FACT_POINTERLESS, payload->digest.low);
-    if (trace_fact(traits->trace, payload->call, name, &pointerless) &&
-        !trace_has_digest(traits->other, payload->digest))
+    if (trace_fact(traits->own.trace, payload->call, name, &pointerless) &&
+        !(compares_whole_traces(traits) && trace_has_digest(traits->other.trace, payload->digest)))
         return pointerless;
     return payload_is_compared(payload->role) ? payload->digest.low
                                               : digest_upload(visit, payload).low;
@@ -156,13 +165,13 @@ static void visit_payloads(const struct visit *visit)
     struct traits *traits = visit->traits;
     const struct call *call = visit->call;
     if (traits->next_payload < call->id) {
-        int64_t next = trace_next_payload(traits->trace, call->id - 1);
+        int64_t next = trace_next_payload(traits->own.trace, call->id - 1);
         traits->next_payload = next ? next : INT64_MAX;
     }
     // What is kept of a failed copy's source runs on past the program's data.
     if (traits->next_payload != call->id || call->code)
         return;
-    payload_list payloads = trace_payloads(traits->trace, call->id);
+    payload_list payloads = trace_payloads(traits->own.trace, call->id);
     EACH (payload, &payloads) {
         // Timing decides whether these are made.
         if (payload_is_pair(payload->role) || payload->role == PAYLOAD_FLAG)
@@ -176,19 +185,55 @@ static void visit_payloads(const struct visit *visit)
     free(payloads.items);
 }
 
+// Returns false if the parameter may hold padding. One of 4 bytes is taken to have none, as it is
+// nearly always one number, an enum or a struct around one; so is an undeclared one of 8, but for a
+// large value, which may be anything.
+static bool name_parameter(const struct visit *visit, const struct parameter *parameter,
+                           struct name *name)
+{
+    enum parameter_kind kind = parameter->declared->kind;
+    *name = (struct name){.hash = parameter->word};
+    if (parameter->size != sizeof parameter->word)
+        return kind == PARAMETER_NUMBER || parameter->size == sizeof(uint32_t);
+    if (kind == PARAMETER_OBJECT)
+        return false;
+    if (parameter->word <= UINT32_MAX || -parameter->word <= UINT32_MAX)
+        return true;
+    struct name pointer = naming_word(visit->traits->naming, visit->call, parameter->word);
+    if (pointer.hash || kind != PARAMETER_NUMBER)
+        *name = pointer.hash ? pointer : (struct name){.hash = HOST_NAME};
+    return true;
+}
+
+static void visit_parameters(const struct visit *visit)
+{
+    parameter_list parameters = parameters_of(visit->traits->own.trace, visit->call);
+    struct argument_path list = {.name = "kernelParams"};
+    struct argument_path path = {.outer = &list};
+    for (; path.index < parameters.count; path.index++) {
+        struct trait trait = {ASPECT_ARGUMENT, .path = &path,
+                              .parameter = &parameters.items[path.index]};
+        if (name_parameter(visit, trait.parameter, &trait.name))
+            report(visit, trait);
+    }
+    free(parameters.items);
+}
+
 void traits_visit(struct traits *traits, const struct call *call)
 {
     const struct visit visit = {traits, call};
     const struct api *api = call->api;
     if (!call->parent) {
-        uint64_t kernel = hash_text(trace_kernel_name(traits->trace, call->kernel), 0);
+        uint64_t kernel = hash_text(trace_kernel_name(traits->own.trace, call->kernel), 0);
         report(&visit, (struct trait){ASPECT_CALL, .name.hash = hash_text(api->name, kernel)});
         report(&visit,
                (struct trait){ASPECT_RESULT,
                               .name.hash = call->returned ? (uint32_t)call->code : UINT64_MAX});
     }
     if (api->parameters && (!call->parent || api->kind == KIND_LAUNCH || api->kind == KIND_NODE))
-        walk(&visit, api->parameters, trace_arguments(traits->trace, call), NULL);
+        walk(&visit, api->parameters, trace_arguments(traits->own.trace, call), NULL);
+    if (api->kind == KIND_LAUNCH || api->kind == KIND_NODE)
+        visit_parameters(&visit);
     visit_payloads(&visit);
 }
 

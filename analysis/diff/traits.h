@@ -2,12 +2,13 @@
 #pragma once
 
 #include "analysis/diff/naming.h"
+#include "analysis/model/parameters.h"
 #include "base/map.h"
 
 // In the order in which a difference is reported.
 enum aspect {
-    ASPECT_CALL, // the API and the kernel
-    ASPECT_ARGUMENT,
+    ASPECT_CALL,     // the API and the kernel
+    ASPECT_ARGUMENT, // also a number or a pointer among a kernel's parameters
     ASPECT_UPLOAD,
     ASPECT_RESULT,
     ASPECT_READBACK,
@@ -29,13 +30,19 @@ struct trait {
     // and the others for the visit.
     const struct argument_path *path;
     const cJSON *value;
+    const struct parameter *parameter;
     const struct payload *payload;
+};
+
+// A whole trace, or one of its processes.
+struct run {
+    struct trace *trace;
+    int64_t process; // or 0
 };
 
 // One of the two runs. Set the first five fields, and pass calls in the order of their ids.
 struct traits {
-    struct trace *trace;
-    struct trace *other;
+    struct run own, other;
     struct naming *naming;
     void (*visit)(const struct trait *trait, void *context);
     void *context;

@@ -12,13 +12,27 @@ VARIANTS = {
         "src is the result of call 125 (cudaMalloc at variants.cu:22) in A, and the result of call 123",
     ),
     "upload": ("upload", "first at byte 36: 0x01 in A, 0x02 in B."),
+    "parameter": ("argument", "kernelParams.2 is 0 in A, and 1 in B."),
     "readback": ("readback", "The 256 bytes that were read back differ."),
 }
+
+
+def change_parameter(folder, index, value, trace="b.db", kernel="scale"):
+    folder.sql(
+        "UPDATE arguments SET json = json_set(json, ?, ?) WHERE id IN (SELECT arguments FROM call_log JOIN calls"
+        " USING (id) WHERE calls.api = 'cuLaunchKernel' AND calls.kernel GLOB ?)",
+        f"$.kernelParams[{index}]",
+        value,
+        f"*{kernel}*",
+        trace=trace,
+    )
 
 
 def diff(folder, first, second, status):
     folder.fixture(first, "a.db")
     folder.fixture(second, "b.db")
+    if second == "variant-readback":  # only the result of its other factor is to differ
+        change_parameter(folder, 1, "02000000")
     return folder.json("diff", "a.db", "b.db", status=status)
 
 
@@ -27,7 +41,8 @@ def test_variant(folder, name):
     kind, message = VARIANTS[name]
     found = diff(folder, "variant-plain", f"variant-{name}", 1)["difference"]
     assert found["kind"] == kind and message in found["message"], found
-    assert [PROGRAM.place_of(found["b"])] == PROGRAM.lines("readback" if name == "buffer" else name)
+    lines = [29] if name == "parameter" else PROGRAM.lines("readback" if name == "buffer" else name)
+    assert [PROGRAM.place_of(found["b"])] == lines
     mirrored = folder.json("diff", "b.db", "a.db", status=1)["difference"]
     assert (mirrored["a"], mirrored["b"]) == (found["b"], found["a"])
     text = folder.cutrace("diff", "a.db", "b.db", status=1).stdout
@@ -78,13 +93,52 @@ def test_runs_that_callbacks_schedule_are_compared_by_stream(folder):
     assert folder.json("diff", "a.db", "b.db", status=1)["difference"]["message"] == "The kernels differ."
 
 
-def test_parameters_alone_are_a_note(folder):
-    result = diff(folder, "variant-plain", "variant-parameter", 0)
-    assert (
-        result["equal"]
-        and len(result["notes"]) == 1
-        and "kernelParams.2 is 0x0 in A, and 0x1 in B" in result["notes"][0]
-    )
+PARAMETERS = {
+    "char": ("numbers", 0, "7a", "is 97 in A, and 122 in B"),
+    "size": ("numbers", 4, "0100000000000010", "is 1152921504606846976 in A, and 1152921504606846977 in B"),
+    "float": ("numbers", 5, "cecccc3d", "is 0.1 in A, and 0.10000001 in B"),
+    "bool": ("numbers", 7, "00", "is true in A, and false in B"),
+    "enum": ("fill", 2, "00000000", "is 7 in A, and 0 in B"),
+    "undeclared": ("unmangled", 3, "0a00000000000000", "is 9 in A, and 10 in B"),
+    "pointer": (
+        "pointers",
+        1,
+        "00" * 8,
+        "is 16 bytes into the result of call 119 (cudaMalloc at parameters.cu:29) in A",
+    ),
+}
+
+
+@for_each(PARAMETERS)
+def test_changed_scalar_parameter_is_the_difference(folder, name):
+    kernel, index, value, message = PARAMETERS[name]
+    diff(folder, "samples/parameters", "samples/parameters", 0)
+    change_parameter(folder, index, value, kernel=kernel)
+    found = folder.json("diff", "a.db", "b.db", status=1)["difference"]
+    assert found["argument"] == f"kernelParams.{index}" and message in found["message"], found
+    assert kernel in found["a"]["kernel"] and found["a"]["id"] == found["b"]["id"]
+
+
+def test_a_struct_alone_is_a_note(folder):
+    diff(folder, "samples/parameters", "samples/parameters", 0)
+    change_parameter(folder, 0, "2000e0cfd57f00000c00000023000000", kernel="fill")
+    (note,) = folder.json("diff", "a.db", "b.db")["notes"]
+    assert "kernelParams.0, at byte 8, is 0x220000000c in A, and 0x230000000c in B" in note
+
+
+def test_two_processes_of_one_trace(folder):
+    program = fake(folder)
+    folder.cutrace("record", "sh", "-c", "; ".join(f"{program} move-pointers {value}" for value in (1, 1, 2)))
+    assert folder.json("diff", "trace.db", "--process", "1,2")["equal"]
+    found = folder.json("diff", "-p", "2", "-p", "3", status=1)["difference"]
+    assert (found["kind"], found["a"]["process"], found["b"]["process"]) == ("readback", 2, 3)
+    assert "B: trace.db, process 3, call " in folder.cutrace("diff", "-p", "1, 3", status=1).stdout
+    for wrong in ([], ["-p", "1"], ["-p", "1,2,3"], ["-p", "1,x"], ["-p", "1,9"]):
+        assert "process" in folder.cutrace("diff", "trace.db", *wrong, status=2).stderr
+
+    folder.cutrace("record", "-o", "two.db", "sh", "-c", f"{program} calls 5; {program} calls 4")
+    assert folder.json("diff", "two.db", status=1)["calls"] == 4
+    assert folder.json("diff", "two.db", "two.db", "-p", "2")["calls"] == 4
 
 
 @for_each(["threads", "bad-index-in-one-launch", "copy-past-allocation"])

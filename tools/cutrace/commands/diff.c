@@ -9,7 +9,7 @@
 enum { LIMIT = 8 };
 
 struct comparison {
-    struct trace *traces[2];
+    struct run runs[2];
     struct alignment alignment;
     struct difference difference;
     struct call calls[2];
@@ -21,7 +21,7 @@ static char *note_parameters(struct comparison *comparison)
     const struct alignment *alignment = &comparison->alignment;
     struct call_pair first = alignment->first_parameters;
     struct difference difference =
-        difference_describe(comparison->traces, alignment, first, ASPECT_PARAMETERS);
+        difference_describe(comparison->runs, alignment, first, ASPECT_PARAMETERS);
     struct text note = {0};
     text_add(&note,
              "kernel parameters differ in %" PRId64
@@ -30,8 +30,8 @@ static char *note_parameters(struct comparison *comparison)
              alignment->other_parameters, plural(alignment->other_parameters), first.calls[0],
              first.calls[1]);
     struct call call;
-    const struct frame *location = trace_call(comparison->traces[1], first.calls[1], &call)
-                                       ? trace_location(comparison->traces[1], &call)
+    const struct frame *location = trace_call(comparison->runs[1].trace, first.calls[1], &call)
+                                       ? trace_location(comparison->runs[1].trace, &call)
                                        : NULL;
     if (location)
         text_add(&note, ", at %s:%d", path_base(location->path), location->line);
@@ -40,14 +40,18 @@ static char *note_parameters(struct comparison *comparison)
     return note.data;
 }
 
-static const char *first_device(struct trace *trace)
+static const char *first_device(struct run run)
 {
-    return trace_devices(trace)->count ? trace_devices(trace)->items[0].name : "no GPU";
+    EACH (device, trace_devices(run.trace)) {
+        if (!run.process || device->process == run.process)
+            return device->name;
+    }
+    return "no GPU";
 }
 
 static void gather_notes(struct comparison *comparison)
 {
-    struct trace **traces = comparison->traces;
+    const struct run *runs = comparison->runs;
     if (comparison->alignment.grouping == BY_STREAM)
         PUSH(&comparison->notes,
              duplicate("a framework schedules these runs through host callbacks, so only failures "
@@ -56,10 +60,10 @@ static void gather_notes(struct comparison *comparison)
         PUSH(&comparison->notes, note_parameters(comparison));
     if (comparison->alignment.other_code)
         PUSH(&comparison->notes, duplicate("the runs loaded different GPU code"));
-    if (strcmp(first_device(traces[0]), first_device(traces[1])) != 0)
-        PUSH(&comparison->notes, format_string("A ran on %s, and B on %s", first_device(traces[0]),
-                                               first_device(traces[1])));
-    char *ends[] = {plain_describe_end(traces[0]), plain_describe_end(traces[1])};
+    if (strcmp(first_device(runs[0]), first_device(runs[1])) != 0)
+        PUSH(&comparison->notes, format_string("A ran on %s, and B on %s", first_device(runs[0]),
+                                               first_device(runs[1])));
+    char *ends[] = {plain_describe_end(runs[0].trace), plain_describe_end(runs[1].trace)};
     if (strcmp(ends[0], ends[1]) != 0)
         PUSH(&comparison->notes,
              format_string("the end of A is %s, and of B %s", ends[0], ends[1]));
@@ -67,16 +71,21 @@ static void gather_notes(struct comparison *comparison)
     free(ends[1]);
 }
 
-static void print_side(struct trace *trace, const struct call *call, char letter)
+static void print_side(struct run run, const struct call *call, char letter)
 {
+    struct trace *trace = run.trace;
+    struct text text = {0};
+    text_add(&text, "%c: %s", letter, trace_path(trace));
+    if (run.process)
+        text_add(&text, ", process %" PRId64, run.process);
     if (!call->id) {
-        print_line(stdout, "%c: %s has no call here", letter, trace_path(trace));
+        print_line(stdout, "%s has no call here", text.data);
+        text_free(&text);
         return;
     }
-    struct text text = {0};
+    text_add(&text, ", call %" PRId64 ", ", call->id);
     plain_add_place(&text, trace, call);
-    print_line(stdout, "%c: %s, call %" PRId64 ", %s", letter, trace_path(trace), call->id,
-               text.data);
+    text_print_line(&text, stdout);
     const struct frame *location = trace_location(trace, call);
     if (location && *location->source)
         print_line(stdout, "     %s", location->source);
@@ -96,7 +105,7 @@ static void print_text(const struct comparison *comparison)
         print_line(stdout, "first difference, after %" PRId64 " equal call%s: %s", agreeing,
                    plural(agreeing), text_string(&comparison->difference.message));
         for (int i = 0; i < 2; i++)
-            print_side(comparison->traces[i], &comparison->calls[i], i ? 'B' : 'A');
+            print_side(comparison->runs[i], &comparison->calls[i], i ? 'B' : 'A');
     }
     EACH (note, &comparison->notes)
         print_line(stdout, "note: %s", *note);
@@ -112,7 +121,7 @@ static cJSON *describe_difference(const struct comparison *comparison)
     for (int i = 0; i < 2; i++) {
         const struct call *call = &comparison->calls[i];
         value_add(object, i ? "b" : "a",
-                  call->id ? json_full_call(comparison->traces[i], call) : cJSON_CreateNull());
+                  call->id ? json_full_call(comparison->runs[i].trace, call) : cJSON_CreateNull());
     }
     return object;
 }
@@ -130,25 +139,66 @@ static void print_json(const struct comparison *comparison)
     json_print(result);
 }
 
+// As in "-p 1 -p 2" or "-p 1,2". Returns how many there are.
+static int parse_processes(const string_list *options, int64_t processes[2])
+{
+    int count = 0;
+    EACH (option, options) {
+        const char *at = *option;
+        do {
+            char *end;
+            int64_t process = strtoll(at, &end, 10);
+            if (process < 1 || !strchr(", ", *end) || count == 2)
+                usage_error(&diff_command,
+                            "--process needs one or two numbers, as in 1,2, not '%s'", *option);
+            processes[count++] = process;
+            at = end + strspn(end, ", ");
+        } while (*at);
+    }
+    return count;
+}
+
+static void open_runs(struct run runs[2], char **paths, int count, const string_list *options)
+{
+    int64_t processes[2] = {0};
+    int named = parse_processes(options, processes);
+    if (count > 2 || (!count && !named))
+        usage_error(&diff_command, "diff takes two traces, or two processes of one");
+    for (int i = 0; i < 2; i++) {
+        runs[i].trace = trace_open(count ? paths[i % count] : "trace.db");
+        if (i < count || !i)
+            command_warn_of_gaps(runs[i].trace);
+        if (named)
+            runs[i].process = command_pick_process(runs[i].trace, processes[i % named]);
+    }
+    const process_list *all = trace_processes(runs[0].trace);
+    for (int i = 0; i < 2 && count == 1 && !named && all->count == 2; i++)
+        runs[i].process = all->items[i].id;
+    if (count < 2 && runs[0].process == runs[1].process)
+        usage_error(&diff_command,
+                    "diff takes two traces, or two processes of one, as in --process 1,2");
+}
+
 static int run(int argc, char **argv)
 {
     bool json = false;
-    const struct option_spec specs[] = {JSON_OPTION(&json)};
+    string_list processes = {0};
+    const struct option_spec specs[] = {
+        {"process", 'p', OPTION_LIST, &processes, "N,M",
+         "compare process N of A with process M of B, or of A too"},
+        JSON_OPTION(&json),
+    };
     int first = options_parse(&diff_command, specs, LENGTH(specs), argc, argv);
-    if (argc - first != 2)
-        usage_error(&diff_command, "diff takes two traces");
     struct comparison comparison = {0};
-    for (int i = 0; i < 2; i++) {
-        comparison.traces[i] = trace_open(argv[first + i]);
-        command_warn_of_gaps(comparison.traces[i]);
-    }
+    open_runs(comparison.runs, argv + first, argc - first, &processes);
+    free(processes.items);
     struct alignment *alignment = &comparison.alignment;
-    *alignment = alignment_find(comparison.traces);
+    *alignment = alignment_find(comparison.runs);
     if (!alignment->equal)
         comparison.difference =
-            difference_describe(comparison.traces, alignment, alignment->first, ASPECT_CALL);
+            difference_describe(comparison.runs, alignment, alignment->first, ASPECT_CALL);
     for (int i = 0; i < 2; i++)
-        trace_call(comparison.traces[i], alignment->first.calls[i], &comparison.calls[i]);
+        trace_call(comparison.runs[i].trace, alignment->first.calls[i], &comparison.calls[i]);
     gather_notes(&comparison);
     (json ? print_json : print_text)(&comparison);
 
@@ -156,14 +206,14 @@ static int run(int argc, char **argv)
         free(*note);
     free(comparison.notes.items);
     difference_free(&comparison.difference);
-    trace_close(comparison.traces[0]);
-    trace_close(comparison.traces[1]);
+    trace_close(comparison.runs[0].trace);
+    trace_close(comparison.runs[1].trace);
     return alignment->equal ? STATUS_DONE : STATUS_DIFFERENT;
 }
 
 const struct command diff_command = {
     "diff",
-    "A B",
+    "A [B]",
     "Show where two runs first part",
     "cutrace diff good.db bad.db",
     run,

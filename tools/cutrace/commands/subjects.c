@@ -66,8 +66,7 @@ static void parse_line(struct subjects *subjects, const char *text)
         usage_error(&dump_command, "--line needs FILE, FILE:LINE or FILE:FIRST-LAST, not '%s'",
                     text);
     int length = colon ? (int)(colon - text) : has_lines ? 0 : (int)strlen(text);
-    int skipped = length > 2 && strncmp(text, "./", 2) == 0 ? 2 : 0;
-    subjects->file = format_string("%.*s", length - skipped, text + skipped);
+    subjects->file = format_string("%.*s", length, text);
 }
 
 static const char *past_spaces(const char *text)
@@ -96,6 +95,7 @@ void subjects_free(struct subjects *subjects)
 
 static bool path_ends_with(const char *path, const char *end)
 {
+    end += strncmp(end, "./", 2) == 0 ? 2 : 0;
     size_t length = strlen(path);
     size_t own = strlen(end);
     return own <= length && strcmp(path + length - own, end) == 0 &&
