@@ -186,8 +186,8 @@ static void visit_payloads(const struct visit *visit)
 }
 
 // Returns false if the parameter may hold padding. One of 4 bytes is taken to have none, as it is
-// nearly always one number, an enum or a struct around one; so is an undeclared one of 8, but for a
-// large value, which may be anything.
+// nearly always a number, an enum or a struct around one. An undeclared one of 8 bytes counts as
+// far as it looks like a number or a pointer.
 static bool name_parameter(const struct visit *visit, const struct parameter *parameter,
                            struct name *name)
 {
@@ -200,8 +200,10 @@ static bool name_parameter(const struct visit *visit, const struct parameter *pa
     if (parameter->word <= UINT32_MAX || -parameter->word <= UINT32_MAX)
         return true;
     struct name pointer = naming_word(visit->traits->naming, visit->call, parameter->word);
-    if (pointer.hash || kind != PARAMETER_NUMBER)
-        *name = pointer.hash ? pointer : (struct name){.hash = HOST_NAME};
+    if (pointer.hash)
+        *name = pointer;
+    else if (kind != PARAMETER_NUMBER && !parameter_may_be_float(parameter))
+        name->hash = HOST_NAME;
     return true;
 }
 

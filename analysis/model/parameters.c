@@ -172,8 +172,7 @@ static const struct element_type *float_of_size(size_t size)
                                     : NULL;
 }
 
-// Few integers have the bits of a float of an everyday magnitude.
-static bool may_be_float(const struct parameter *parameter)
+bool parameter_may_be_float(const struct parameter *parameter)
 {
     float narrow;
     double wide;
@@ -190,7 +189,8 @@ static const struct element_type *type_to_show(const struct parameter *parameter
         return parameter->declared->type;
     int64_t number = (int64_t)parameter->word;
     bool is_small = number <= UINT32_MAX && number >= -(int64_t)UINT32_MAX;
-    return parameter->declared->kind != PARAMETER_POINTER && is_small && !may_be_float(parameter)
+    return parameter->declared->kind != PARAMETER_POINTER && is_small &&
+                   !parameter_may_be_float(parameter)
                ? element_type_of_integer(parameter->size, true)
                : NULL;
 }
@@ -225,7 +225,7 @@ void parameter_format(struct text *text, const struct parameter *parameter)
     char digits[32];
     if (!type) {
         text_add(text, "0x%" PRIx64, parameter->word);
-        type = parameter->declared->kind != PARAMETER_POINTER && may_be_float(parameter)
+        type = parameter->declared->kind != PARAMETER_POINTER && parameter_may_be_float(parameter)
                    ? float_of_size(parameter->size)
                    : NULL;
         if (type) {

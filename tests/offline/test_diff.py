@@ -100,6 +100,7 @@ PARAMETERS = {
     "bool": ("numbers", 7, "00", "is true in A, and false in B"),
     "enum": ("fill", 2, "00000000", "is 7 in A, and 0 in B"),
     "undeclared": ("unmangled", 3, "0a00000000000000", "is 9 in A, and 10 in B"),
+    "undeclared-double": ("unmangled", 3, "000000000000e03f", "is 9 in A, and 0x3fe0000000000000 /* 0.5 */ in B"),
     "pointer": (
         "pointers",
         1,

@@ -52,7 +52,7 @@ NAMED = {
     "bad-index-in-one-launch": "gather_row<<<1, 256>>>(alloc#123, alloc#119, alloc#127, 683)",
     "assert-in-hand-built-graph": "cudaGraphAddKernelNode(check_range<<<1, 1>>>(alloc#119): pGraphNode=",
     "graphs": "scale<<<1, 32, 0, stream#119>>>(alloc#127, alloc#127, 2)) = 0  (captured)  graphs.cu:15",
-    "grid-not-multiple-of-cluster": "decay<<<27, 128>>>(alloc#123, 3400), attrs=[{id=CU_LAUNCH_ATTRIBUTE_CLUSTER",
+    "grid-not-multiple-of-cluster": "decay<<<27, 128>>>(alloc#123, 3400), clusterDim={x=4, y=1, z=1}) = 912",
     "samples/triton-fault": "gather_rows<<<3, 128>>>(tensor#1:float32[1000, 100], tensor#6:int64[3], tensor#7:",
     "samples/training-step": "vectorized_elementwise_kernel<...><<<1, 128>>>(800, FillFunctor{0}, "
     "array{tensor#8:float32[8, 100]})) = 0  training-step.py:16  aten::gather_backward (backward)",

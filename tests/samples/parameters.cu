@@ -10,24 +10,16 @@ struct Window {
 };
 
 __global__ void numbers(char letter, short offset, unsigned mask, long long step, size_t count,
-                        float factor, double bias, bool flip, __half half)
-{
-}
+                        float factor, double bias, bool flip, __half half);
 
-__global__ void pointers(float *start, const float *inside, float *end, void *none, int *pinned)
-{
-}
+__global__ void pointers(float *start, const float *inside, float *end, void *none, int *pinned);
 
 namespace tiles
 {
-template <typename T, int Size> __global__ void fill(Window window, T value, Mode mode)
-{
-}
+template <typename T, int Size> __global__ void fill(Window window, T value, Mode mode);
 } // namespace tiles
 
-extern "C" __global__ void unmangled(float *values, int count, float factor, long long step)
-{
-}
+extern "C" __global__ void unmangled(float *values, int count, float factor, long long step);
 
 int main()
 {
@@ -51,4 +43,20 @@ int main()
     cudaFree(values);
     unmangled<<<1, 1>>>(values, 0, 0, 0);
     printf("%d\n", cudaDeviceSynchronize());
+}
+
+__global__ void numbers(char, short, unsigned, long long, size_t, float, double, bool, __half)
+{
+}
+
+__global__ void pointers(float *, const float *, float *, void *, int *)
+{
+}
+
+template <typename T, int Size> __global__ void tiles::fill(Window, T, Mode)
+{
+}
+
+extern "C" __global__ void unmangled(float *, int, float, long long)
+{
 }

@@ -35,13 +35,28 @@ static void add_label(struct text *text, struct trace *trace, const struct call 
     }
 }
 
+// A struct that a query fills in may have a hundred members.
+static void add_answer(struct text *text, const cJSON *object, size_t limit)
+{
+    const cJSON *member = object->child;
+    text_add(text, "{");
+    for (size_t count = 0; member && count < limit; count++, member = member->next) {
+        text_add(text, "%s%s=", count ? ", " : "", member->string);
+        value_format(text, member, limit);
+    }
+    text_add(text, member ? ", ...}" : "}");
+}
+
 static void add_arguments(struct text *text, struct trace *trace, const struct call *call,
                           size_t limit)
 {
     const cJSON *arguments = trace_arguments(trace, call);
     for (const cJSON *argument = arguments->child; argument; argument = argument->next) {
         text_add(text, "%s%s=", argument == arguments->child ? "" : ", ", argument->string);
-        value_format(text, argument, limit);
+        if (limit && call->api->class == CLASS_QUERY && !call->code && cJSON_IsObject(argument))
+            add_answer(text, argument, limit);
+        else
+            value_format(text, argument, limit);
         if (limit && !call->parent)
             add_label(text, trace, call, argument);
     }

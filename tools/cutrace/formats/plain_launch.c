@@ -175,9 +175,11 @@ bool plain_add_launch(struct text *text, struct trace *trace, const struct call 
     add_string(text, has_parameters ? ")" : "?)");
     const char *path = roles.path[ROLE_ATTRIBUTES];
     const cJSON *attributes = path ? value_at(trace_arguments(trace, &holder), path) : NULL;
-    if (attributes && attributes->child) {
-        add_string(text, ", attrs=");
-        value_format(text, attributes, limit);
+    for (const cJSON *each = attributes ? attributes->child : NULL; each; each = each->next) {
+        // The member that is in use names the attribute more briefly than its id does.
+        const cJSON *value = value_at(each, "value");
+        add_string(text, ", ");
+        value_format_members(text, cJSON_IsObject(value) && value->child ? value : each, limit);
     }
     return true;
 }
