@@ -208,12 +208,6 @@ static void format_real(char digits[32], const struct element_type *type, const 
     }
 }
 
-static int64_t extend_sign(const struct parameter *parameter)
-{
-    unsigned spare = 64 - 8 * parameter->size;
-    return (int64_t)(parameter->word << spare) >> spare;
-}
-
 static bool is_bool(const struct element_type *type)
 {
     return strcmp(type->name, "bool") == 0;
@@ -238,7 +232,7 @@ void parameter_format(struct text *text, const struct parameter *parameter)
     } else if (type->class == ELEMENT_COMPLEX) {
         element_format(text, type, &parameter->word);
     } else if (type->class == ELEMENT_SIGNED) {
-        text_add(text, "%" PRId64, extend_sign(parameter));
+        text_add(text, "%" PRId64, (int64_t)element_value(type, &parameter->word));
     } else if (is_bool(type) && parameter->word <= 1) {
         text_add(text, "%s", parameter->word ? "true" : "false");
     } else {
@@ -254,7 +248,7 @@ static cJSON *parameter_json(const struct parameter *parameter)
     if (!type || type->class == ELEMENT_COMPLEX)
         return value_from_address(parameter->word);
     if (type->class == ELEMENT_SIGNED)
-        return value_from_signed(extend_sign(parameter));
+        return value_from_signed((int64_t)element_value(type, &parameter->word));
     if (type->class == ELEMENT_UNSIGNED)
         return is_bool(type) ? cJSON_CreateBool(parameter->word != 0)
                              : value_from_unsigned(parameter->word);

@@ -12,6 +12,6 @@ struct listing {
     int64_t launch; // the latest outermost one that was shown like its source
 };
 
-// These take a listing, as a folding's functions do.
-void listing_print_call(const struct call *call, void *listing);
-void listing_print_fold(const struct fold *fold, void *listing);
+// These take a listing as their context, as a folding's functions do.
+void listing_print_call(const struct call *call, void *context);
+void listing_print_fold(const struct fold *fold, void *context);
