@@ -1,7 +1,7 @@
 project(
   'cutrace',
   'c',
-  version: '0.2.0',
+  version: '0.3.0',
   license: 'MIT',
   meson_version: '>=0.61',
   default_options: ['c_std=c11', 'warning_level=2', 'buildtype=debugoptimized', 'libdir=lib'],
@@ -27,10 +27,20 @@ path_to_tracer = run_command(
   check: true,
 ).stdout().strip()
 
+shared = get_option('datadir')
+manuals = get_option('mandir')
+if get_option('wheel')
+  # meson-python puts datadir at the root of the environment. base/paths.c knows this place of the tracer.
+  private_libdir = get_option('datadir') / 'libexec/cutrace'
+  shared = get_option('datadir') / 'share'
+  manuals = shared / 'man'
+endif
+
 add_project_arguments(
   '-D_GNU_SOURCE',
   '-DCUTRACE_VERSION="@0@"'.format(meson.project_version()),
   '-DPRIVATE_LIBRARY_FOLDER="@0@"'.format(path_to_tracer),
+  '-include', meson.project_source_root() / 'base/compatibility.h',
   '-fvisibility=hidden',
   '-Wshadow',
   '-Wmissing-prototypes',
@@ -159,9 +169,8 @@ custom_target(
   output: 'cutrace.1',
   command: [python, files('tools/install/manual.py'), '@INPUT@', '@OUTPUT@'],
   install: true,
-  install_dir: get_option('mandir') / 'man1',
+  install_dir: manuals / 'man1',
 )
-shared = get_option('datadir')
 install_data('tools/install/cutrace.bash', rename: 'cutrace', install_dir: shared / 'bash-completion/completions')
 install_data('schema/json-1.schema.json', 'schema/trace.sql', install_dir: shared / 'cutrace')
 install_data('README.md', 'LICENSE', 'NOTICE', install_dir: shared / 'doc/cutrace')

@@ -12,6 +12,8 @@
 
 enum { OLDEST_MAJOR = 12 };
 
+#define WHEEL_LIBRARY_FOLDER "/libexec/cutrace"
+
 char *path_of_executable(void)
 {
     char *path = realpath("/proc/self/exe", NULL);
@@ -30,7 +32,7 @@ static char *folder_of_executable(void)
 
 char *path_of_tracer(void)
 {
-    static const char *const folders[] = {".", PRIVATE_LIBRARY_FOLDER};
+    static const char *const folders[] = {".", ".." WHEEL_LIBRARY_FOLDER, PRIVATE_LIBRARY_FOLDER};
     char *folder = folder_of_executable();
     char *found = NULL;
     for (size_t i = 0; i < LENGTH(folders) && !found; i++) {
@@ -40,6 +42,11 @@ char *path_of_tracer(void)
     }
     free(folder);
     return found;
+}
+
+bool path_is_in_wheel(const char *tracer)
+{
+    return tracer && strstr(tracer, WHEEL_LIBRARY_FOLDER "/libcutrace-tracer.so");
 }
 
 static char *ask_loader(const char *file)
@@ -95,14 +102,15 @@ static char *search_folders(const char *folders, const char *below, const char *
 
 static char *search(const char *file, const char *program_folder)
 {
-    // A toolkit or a Python environment that is in use has its bin folder on PATH. The last place
-    // is where tools/setup puts a toolkit, seen from a build in the checkout.
+    // A toolkit or a Python environment that is in use has its bin folder on PATH. The extras of a
+    // wheel lie in cutrace's own environment, active or not. The last place is where tools/setup
+    // puts a toolkit, seen from a build in the checkout.
     char *own_folder = folder_of_executable();
     const char *const places[][2] = {
         {getenv("CUDA_HOME"), ""},   {getenv("CUDA_PATH"), ""},   {getenv("CONDA_PREFIX"), ""},
-        {getenv("VIRTUAL_ENV"), ""}, {"/usr/local", "/cuda*"},    {"/opt", "/cuda*"},
-        {program_folder, "/.."},     {getenv("PATH"), "/.."},     {getenv("PYTHONPATH"), ""},
-        {getenv("HOME"), "/.local"}, {own_folder, "/../toolkit"},
+        {getenv("VIRTUAL_ENV"), ""}, {own_folder, "/.."},         {"/usr/local", "/cuda*"},
+        {"/opt", "/cuda*"},          {program_folder, "/.."},     {getenv("PATH"), "/.."},
+        {getenv("PYTHONPATH"), ""},  {getenv("HOME"), "/.local"}, {own_folder, "/../toolkit"},
     };
     char *found = ask_loader(file);
     for (size_t i = 0; i < LENGTH(places) && !found; i++)

@@ -8,7 +8,13 @@ char *path_of_executable(void);
 // The injected library, beside the executable or in the installation. NULL if it is missing.
 char *path_of_tracer(void);
 
+// Whether pip installed that tracer, so that the package's extras can be added.
+bool path_is_in_wheel(const char *tracer);
+
 #define ENV_RUNTIME "CUTRACE_CUDART"
+
+// Tells the tracer that the user named the CUPTI that it is offered, and no search found it.
+#define ENV_CUPTI_NAMED "CUTRACE_CUPTI_NAMED"
 
 // A CUDA library such as "cupti", of that major version or an older one, or NULL. The variable
 // named by `override` wins; then come the loader's path, toolkits, conda and Python wheels, and
