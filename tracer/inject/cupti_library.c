@@ -1,13 +1,18 @@
 #include "tracer/inject/cupti_library.h"
 
 #include <dlfcn.h>
+#include <limits.h>
 #include <link.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/fatal.h"
+#include "base/paths.h"
 #include "tracer/inject/channel.h"
 #include "tracer/inject/frameworks/modules.h"
+
+enum { OLDEST_CUPTI = 22 }; // that of CUDA 12.4
 
 // CUpti_SubscriberParams, which headers before CUDA 13 lack.
 struct subscriber_names {
@@ -39,6 +44,48 @@ static int find_loaded(struct dl_phdr_info *module, size_t size, void *path)
     return 1;
 }
 
+static int find_runtime(struct dl_phdr_info *module, size_t size, void *path)
+{
+    (void)size;
+    const char *name = strrchr(module->dlpi_name, '/');
+    if (!name || strncmp(name, "/libcudart.so.", strlen("/libcudart.so.")) != 0)
+        return 0;
+    *(const char **)path = module->dlpi_name;
+    return 1;
+}
+
+static int version_of(void *cupti)
+{
+    __typeof__(cuptiGetVersion) *get_version = cupti ? dlsym(cupti, "cuptiGetVersion") : NULL;
+    uint32_t version = 0;
+    if (get_version)
+        get_version(&version);
+    return (int)version;
+}
+
+// Loads the CUPTI that was installed with the program's shared CUDA runtime, and gives its path.
+static bool load_beside_runtime(char path[PATH_MAX])
+{
+    // Conda and the wheels of CUDA 13, those of CUDA 12, and a toolkit's two layouts.
+    static const char *const folders[] = {".", "../../cuda_cupti/lib", "../extras/CUPTI/lib64",
+                                          "../../../extras/CUPTI/lib64"};
+    const char *runtime;
+    if (!dl_iterate_phdr(find_runtime, &runtime))
+        return false;
+    const char *name = strrchr(runtime, '/');
+    long major = strtol(name + strlen("/libcudart.so."), NULL, 10);
+    for (size_t i = 0; i < LENGTH(folders); i++) {
+        snprintf(path, PATH_MAX, "%.*s/%s/libcupti.so.%ld", (int)(name - runtime), runtime,
+                 folders[i], major);
+        void *cupti = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+        if (version_of(cupti) >= OLDEST_CUPTI)
+            return true;
+        if (cupti)
+            dlclose(cupti);
+    }
+    return false;
+}
+
 static CUptiResult subscribe(CUpti_CallbackFunc callback, struct subscriber_names *names)
 {
     CUptiResult (*with_names)(CUpti_SubscriberHandle *, CUpti_CallbackFunc, void *,
@@ -52,7 +99,10 @@ static CUptiResult subscribe(CUpti_CallbackFunc callback, struct subscriber_name
 bool cupti_subscribe(CUpti_CallbackFunc callback, char *problem, size_t capacity)
 {
     const char *path = getenv(ENV_CUPTI);
-    dl_iterate_phdr(find_loaded, &path);
+    char beside[PATH_MAX];
+    bool is_settled = dl_iterate_phdr(find_loaded, &path) || getenv(ENV_CUPTI_NAMED);
+    if (!is_settled && load_beside_runtime(beside))
+        path = beside;
     library = path ? dlopen(path, RTLD_NOW | RTLD_LOCAL) : NULL;
     enable_callback = cupti_find("cuptiEnableCallback");
     __typeof__(cuptiEnableDomain) *enable_domain = cupti_find("cuptiEnableDomain");
@@ -96,9 +146,5 @@ void *cupti_find(const char *name)
 
 int cupti_version(void)
 {
-    __typeof__(cuptiGetVersion) *get_version = cupti_find("cuptiGetVersion");
-    uint32_t version = 0;
-    if (get_version)
-        get_version(&version);
-    return (int)version;
+    return version_of(library);
 }
