@@ -67,10 +67,15 @@ static CUmodule launched;
 static struct sight sight;
 static CUdeviceptr launch_data;
 
+bool sanitizer_has_patches(void)
+{
+    return watch_patches_size != 0;
+}
+
 const char *sanitizer_load(char **path)
 {
     *path = NULL;
-    if (!watch_patches_size)
+    if (!sanitizer_has_patches())
         return "this cutrace was built without nvcc. Build it with a whole CUDA toolkit";
     *path = path_of_unversioned_library("sanitizer-public", ENV_SANITIZER);
     void *library = *path ? dlopen(*path, RTLD_NOW | RTLD_LOCAL) : NULL;

@@ -8,6 +8,9 @@
 
 #define ENV_SANITIZER "CUTRACE_SANITIZER"
 
+// False in a build without nvcc.
+bool sanitizer_has_patches(void);
+
 // Opens the library. Returns NULL and sets *path for the caller to free, or returns a constant
 // message: a sentence with the cause, and then the remedy.
 const char *sanitizer_load(char **path);

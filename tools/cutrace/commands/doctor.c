@@ -40,19 +40,41 @@ static void PRINTF_LIKE(5) report(struct examination *examination, const char *n
     text_free(&finding);
 }
 
-// For a sentence with the cause, followed by the remedy.
-static void report_problem(struct examination *examination, const char *name, enum health health,
-                           const char *problem, const char *effect)
+// A problem is a sentence with the cause, followed by the remedy.
+static int cause_length(const char *problem)
 {
-    int cause = (int)(strstr(problem, ". ") - problem);
-    report(examination, name, health, problem + cause + 2, "%.*s%s", cause, problem, effect);
+    return (int)(strstr(problem, ". ") - problem);
+}
+
+static const char *remedy_of(const char *problem)
+{
+    return problem + cause_length(problem) + strlen(". ");
+}
+
+// How to get one of NVIDIA's libraries, which `wheel` holds. The caller frees it.
+static char *remedy_for_library(const struct examination *examination, const char *wheel,
+                                const char *variable, const char *file)
+{
+    int version = examination->driver_version ? examination->driver_version : api_cuda_version;
+    bool is_cuda_12 = version < 13000;
+    char *tracer = path_of_tracer();
+    char *package = path_is_in_wheel(tracer)
+                        ? format_string("'cutrace[cu%d]'", is_cuda_12 ? 12 : 13)
+                        : format_string("%s%s", wheel, is_cuda_12 ? "-cu12" : "");
+    char *remedy =
+        format_string("Run pip install %s, or install the CUDA toolkit, or set %s to a %s", package,
+                      variable, file);
+    free(package);
+    free(tracer);
+    return remedy;
 }
 
 static void check_driver(struct examination *examination)
 {
     const char *problem = driver_load();
     if (problem) {
-        report_problem(examination, "driver", HEALTH_FAILED, problem, "");
+        report(examination, "driver", HEALTH_FAILED, remedy_of(problem), "%.*s",
+               cause_length(problem), problem);
         return;
     }
     int *version = &examination->driver_version;
@@ -107,9 +129,7 @@ static char *find_cupti(const struct examination *examination)
 
 static void check_cupti(struct examination *examination)
 {
-    static const char install[] =
-        "Install the CUDA toolkit, conda's cuda-cupti or pip's nvidia-cuda-cupti (for CUDA 12, "
-        "nvidia-cuda-cupti-cu12), or set " ENV_CUPTI " to a libcupti.so";
+    char *install = remedy_for_library(examination, "nvidia-cuda-cupti", ENV_CUPTI, "libcupti.so");
     char *path = find_cupti(examination);
     const char *named = getenv(ENV_CUPTI);
     void *library = path ? dlopen(path, RTLD_LAZY | RTLD_LOCAL) : NULL;
@@ -130,6 +150,7 @@ static void check_cupti(struct examination *examination)
         report(examination, "CUPTI", HEALTH_OK, NULL, "of CUDA %d.%d, in %s", toolkit / 1000,
                toolkit % 1000 / 10, path);
     }
+    free(install);
     free(path);
 }
 
@@ -163,9 +184,11 @@ static void check_libraries(struct examination *examination)
     report(examination, "libunwind", unwinds ? HEALTH_OK : HEALTH_WARNING, "Install libunwind8",
            "%s", unwinds ? "found" : "it is missing, so calls will have no file and line");
     char *runtime = path_of_cuda_library("cudart", api_cuda_version / 1000, ENV_RUNTIME, NULL);
-    report(examination, "runtime", runtime ? HEALTH_OK : HEALTH_WARNING,
-           "Install the CUDA toolkit, or set " ENV_RUNTIME " to a libcudart.so", "%s",
+    char *install =
+        remedy_for_library(examination, "nvidia-cuda-runtime", ENV_RUNTIME, "libcudart.so");
+    report(examination, "runtime", runtime ? HEALTH_OK : HEALTH_WARNING, install, "%s",
            runtime ? runtime : "libcudart is missing, which some replays need");
+    free(install);
     free(runtime);
 }
 
@@ -173,12 +196,23 @@ static void check_sanitizer(struct examination *examination)
 {
     char *path;
     const char *problem = sanitizer_load(&path);
-    if (problem) {
-        report_problem(examination, "sanitizer", HEALTH_WARNING, problem,
-                       ", so bisect can only guess at a fault's cause");
-    } else {
+    char *install = remedy_for_library(examination, "nvidia-cuda-sanitizer-api", ENV_SANITIZER,
+                                       "libsanitizer-public.so");
+    int built_for = api_cuda_version / 1000;
+    int installed = examination->driver_version / 1000;
+    if (problem)
+        report(examination, "sanitizer", HEALTH_WARNING,
+               sanitizer_has_patches() ? install : remedy_of(problem),
+               "%.*s, so bisect can only guess at a fault's cause", cause_length(problem), problem);
+    else if (installed && installed < built_for)
+        report(examination, "sanitizer", HEALTH_WARNING,
+               "Upgrade the driver, or build cutrace from source with the driver's CUDA version",
+               "the GPU code that bisect and check use is of CUDA %d, and the driver runs only "
+               "CUDA %d",
+               built_for, installed);
+    else
         report(examination, "sanitizer", HEALTH_OK, NULL, "%s", path);
-    }
+    free(install);
     free(path);
 }
 
