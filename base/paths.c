@@ -68,7 +68,9 @@ static char *search_pattern(const char *prefix, const char *file)
         "compute-sanitizer",
         "targets/*/lib",
         "lib*/python3*/*-packages/nvidia/*/lib",
+        "lib*/python3*/*-packages/nvidia/*/compute-sanitizer",
         "nvidia/*/lib",
+        "nvidia/*/compute-sanitizer",
     };
     char *found = NULL;
     for (size_t i = 0; i < LENGTH(folders) && !found; i++) {
