@@ -6,6 +6,7 @@
 
 #include "base/driver.h"
 #include "base/paths.h"
+#include "base/unwinder.h"
 #include "replay/worker/watch/sanitizer.h"
 #include "tools/cutrace/commands/command.h"
 #include "tools/cutrace/formats/json.h"
@@ -180,7 +181,7 @@ static void check_libraries(struct examination *examination)
     report(examination, "tracer", tracer ? HEALTH_OK : HEALTH_FAILED, "Install cutrace again", "%s",
            tracer ? tracer : "libcutrace-tracer.so is missing from this installation");
     free(tracer);
-    bool unwinds = dlopen("libunwind.so.8", RTLD_LAZY | RTLD_LOCAL) != NULL;
+    bool unwinds = unwinder_open() != NULL;
     report(examination, "libunwind", unwinds ? HEALTH_OK : HEALTH_WARNING, "Install libunwind8",
            "%s", unwinds ? "found" : "it is missing, so calls will have no file and line");
     char *runtime = path_of_cuda_library("cudart", api_cuda_version / 1000, ENV_RUNTIME, NULL);
