@@ -6,6 +6,7 @@ import shutil
 
 from harness import TESTS, Skip, for_each, has_gpu, require
 from offline.test_record import counted, fake
+from wheels import fresh_environment, pip
 
 ROOT = TESTS.parent
 
@@ -14,12 +15,37 @@ def commands_of(folder):
     return re.findall(r"^  (\w+) ", folder.cutrace("--help").stdout, re.MULTILINE)
 
 
+def require_checkout():
+    if not (ROOT / ".git").exists():
+        raise Skip("this is not a git checkout")
+
+
+def assert_works(folder):
+    folder.cutrace("record", fake(folder), "calls")
+    assert counted(folder) == [0, 1, 2]
+    assert folder.sql("SELECT DISTINCT function FROM calls WHERE api = 'cuMemsetD32'") == [("count_up",)]
+    folder.fixture("copy-past-allocation")
+    assert "an allocation of 4 bytes" in folder.cutrace("export", "--format", "html").stdout
+
+
+def assert_has_manual(folder, prefix):
+    for name in (
+        "doc/cutrace/LICENSE",
+        "doc/cutrace/docs/commands.md",
+        "cutrace/json-1.schema.json",
+        "bash-completion/completions/cutrace",
+    ):
+        assert (prefix / "share" / name).is_file()
+    manual = folder.run("man", "--warnings", "-M", prefix / "share/man", "cutrace")
+    assert not manual.stderr and "--gpu-times" in manual.stdout
+    assert all(f"cutrace {command} [OPTIONS]" in manual.stdout for command in commands_of(folder))
+
+
 @for_each(["clone", "archive"])
 def test_installed(folder, origin):
     require("git", "meson", "man")
     toolkit = folder.built("../../toolkit")
-    if not (ROOT / ".git").exists():
-        raise Skip("this is not a git checkout")
+    require_checkout()
     setup = ["meson", "setup", f"-Dtoolkit={toolkit}", "-Dbuildtype=plain"]
     folder.run("git", "clone", "-q", ROOT, "source")
     if origin == "archive":
@@ -36,29 +62,49 @@ def test_installed(folder, origin):
     prefix = (folder / "a prefix").rename(folder / "moved")
     folder.executable = next(prefix.glob("**/bin/cutrace"))
 
-    folder.cutrace("record", fake(folder), "calls")
-    assert counted(folder) == [0, 1, 2]
-    folder.fixture("copy-past-allocation")
-    assert "an allocation of 4 bytes" in folder.cutrace("export", "--format", "html").stdout
-    for name in (
-        "doc/cutrace/LICENSE",
-        "doc/cutrace/docs/commands.md",
-        "cutrace/json-1.schema.json",
-        "bash-completion/completions/cutrace",
-    ):
-        assert (prefix / "share" / name).is_file()
-    manual = folder.run("man", "--warnings", "-M", prefix / "share/man", "cutrace")
-    assert not manual.stderr and "--gpu-times" in manual.stdout
-    assert all(f"cutrace {command} [OPTIONS]" in manual.stdout for command in commands_of(folder))
+    assert_works(folder)
+    assert_has_manual(folder, prefix)
+
+
+def test_installed_by_pip_from_a_git_url(folder):
+    require("git", "man")
+    toolkit = folder.built("../../toolkit")
+    require_checkout()
+    environment = fresh_environment(folder)
+    setting = f"--config-settings=setup-args=-Dtoolkit={toolkit}"
+    pip(folder, "install", setting, f"git+{ROOT.as_uri()}", environment=environment, timeout=900)
+    folder.executable = environment / "bin/cutrace"
+    assert_works(folder)
+    assert_has_manual(folder, environment)
+
+
+def test_installed_from_a_bundle_made_without_conda(folder):
+    require("git", "patchelf")
+    folder.environment.update(PATH="/usr/bin:/bin", CUDA_HOME=str(folder.built("../../toolkit")))
+    require_checkout()
+    if any(shutil.which(tool, path="/usr/bin") for tool in ("micromamba", "mamba", "conda")):
+        raise Skip("conda is among the system's programs")
+    folder.run("git", "clone", "-q", ROOT, "source")
+    said = folder.run("source/tools/bundle", timeout=900).stdout
+    assert re.search(r"needs glibc 2\.\d+;", said) and "wrote no wheel: " in said, said
+    assert not list(folder.path.glob("source/build/*.whl"))
+    folder.run("tar", "-xf", "source/build/cutrace.tar.gz")
+    shutil.rmtree(folder / "source")
+    folder.executable = folder / "cutrace/bin/cutrace"
+    assert_works(folder)
+    test_bundle_has_a_notice_for_each_library(folder)
 
 
 def test_bundle_has_a_notice_for_each_library(folder):
     bundle = folder.executable.parent.parent
     if not (bundle / "licenses").is_dir():
         raise Skip("this is not a bundle")
-    libraries = [path for path in (bundle / "lib/cutrace").iterdir() if "cutrace" not in path.name]
-    packages = re.findall(r"^(\S+): apt-get source", (bundle / "licenses/SOURCES").read_text(), re.MULTILINE)
-    assert len(packages) == len(libraries) + 1 and "libxxhash-dev" in packages
+    libraries = [path.name for path in (bundle / "lib/cutrace").iterdir() if "tracer" not in path.name]
+    sources = (bundle / "licenses/SOURCES").read_text()
+    packages = re.findall(r"^(\S+): (?:apt-get source |https?://)", sources, re.MULTILINE)
+    # conda-forge has libdw and libelf in one package. xxHash is compiled in.
+    assert len(set(packages)) == len(libraries) - ("elfutils" in packages) + 1, (packages, libraries)
+    assert {"libxxhash-dev", "xxhash"} & set(packages)
     assert all(
         (bundle / "licenses" / name).stat().st_size
         for name in [*packages, "LGPL-3", "GPL-3", "../LICENSE", "../NOTICE"]
@@ -122,6 +168,14 @@ def test_doctor(folder):
     assert "does not exist" in doctor(folder, 3, CUTRACE_CUPTI="/no/libcupti.so")["CUPTI"]
 
 
+def test_doctor_names_the_wheel_for_the_driver(folder):
+    fake(folder)
+    for version, wheel in {"12080": "nvidia-cuda-cupti-cu12", "13000": "nvidia-cuda-cupti"}.items():
+        folder.environment.update(FAKE_DRIVER_VERSION=version, CUTRACE_CUPTI="/dev/null")
+        fixes = {check["check"]: check["fix"] for check in folder.json("doctor", status=3)["checks"]}
+        assert f"pip install {wheel}," in fixes["CUPTI"], fixes
+
+
 PLACES = {
     "toolkit": ("CUDA_HOME", "", "extras/CUPTI/lib64"),
     "conda": ("CONDA_PREFIX", "", "targets/x86_64-linux/lib"),
@@ -145,3 +199,34 @@ def test_cupti_is_found(folder, place):
     del folder.environment["CUTRACE_CUPTI"]
     folder.environment.update({variable: f"{folder / 'env [1]'}{suffix}", "FAKE_DRIVER_VERSION": "99000"})
     assert folder.cutrace("record", program, "CUTRACE_CUPTI").stdout == f"{library}\n"
+
+
+BESIDE_THE_RUNTIME = {
+    "one-folder": ("lib", "lib"),
+    "wheels-of-12": ("nvidia/cuda_runtime/lib", "nvidia/cuda_cupti/lib"),
+    "toolkit": ("lib64", "extras/CUPTI/lib64"),
+    "toolkit-with-targets": ("targets/x86_64-linux/lib", "extras/CUPTI/lib64"),
+}
+
+
+@for_each(BESIDE_THE_RUNTIME)
+def test_cupti_of_the_programs_runtime_is_preferred(folder, layout):
+    program = fake(folder)
+    runtime, cupti = (folder / "own" / place for place in BESIDE_THE_RUNTIME[layout])
+    for place in (runtime, cupti, folder / "lib"):
+        place.mkdir(parents=True, exist_ok=True)
+    folder.run("cc", "-shared", "-x", "c", "/dev/null", "-o", runtime / "libcudart.so.12")
+    (cupti / "libcupti.so.12").symlink_to(folder.environment.pop("CUTRACE_CUPTI"))
+    # The search finds this one, which cannot be loaded.
+    (folder / "lib/libcupti.so.99").touch()
+    folder.environment.update(CUDA_HOME=str(folder.path), FAKE_DRIVER_VERSION="99000")
+    preload = ["env", f"LD_PRELOAD={runtime}/libcudart.so.12", "ASAN_OPTIONS=verify_asan_link_order=0"]
+
+    def record(**settings):
+        words = [f"{name}={value}" for name, value in settings.items()]
+        return folder.run("env", *words, folder.executable, "record", *preload, program, "calls", status=None).stderr
+
+    record()
+    assert counted(folder) == [0, 1, 2]
+    assert "libcupti.so.99" in record(FAKE_CUPTI_VERSION=21) and not counted(folder)
+    assert "libcupti.so.99" in record(CUTRACE_CUPTI="lib/libcupti.so.99") and not counted(folder)
