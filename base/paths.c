@@ -12,7 +12,7 @@
 
 enum { OLDEST_MAJOR = 12 };
 
-#define WHEEL_LIBRARY_FOLDER "/libexec/cutrace"
+#define WHEEL_LIBRARY_FOLDER "../libexec/cutrace"
 
 char *path_of_executable(void)
 {
@@ -32,7 +32,7 @@ static char *folder_of_executable(void)
 
 char *path_of_tracer(void)
 {
-    static const char *const folders[] = {".", ".." WHEEL_LIBRARY_FOLDER, PRIVATE_LIBRARY_FOLDER};
+    static const char *const folders[] = {".", WHEEL_LIBRARY_FOLDER, PRIVATE_LIBRARY_FOLDER};
     char *folder = folder_of_executable();
     char *found = NULL;
     for (size_t i = 0; i < LENGTH(folders) && !found; i++) {
@@ -46,7 +46,7 @@ char *path_of_tracer(void)
 
 bool path_is_in_wheel(const char *tracer)
 {
-    return tracer && strstr(tracer, WHEEL_LIBRARY_FOLDER "/libcutrace-tracer.so");
+    return tracer && strstr(tracer, "/libexec/cutrace/libcutrace-tracer.so");
 }
 
 static char *ask_loader(const char *file)
