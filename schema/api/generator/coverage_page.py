@@ -11,25 +11,27 @@ PAGE = """# API coverage
 
 This page is generated from the API tables for CUDA 13.0; [contributing.md](contributing.md) has the command.
 
-Every driver and runtime call is recorded. A runtime call is replayed through the driver calls nested in it,
-so the driver's entry points, counted here with their variants, decide what can be replayed.
+`record` keeps the program's driver and runtime calls, except for the [hot queries](#hot-queries). A runtime call is
+replayed through the driver calls nested in it, so the driver's entry points decide what can be replayed. Each variant
+of a call counts as one entry point here.
 
 | class | entry points | in a replay |
 |---|---|---|
 | replayed | {replayed} | issued, and its result compared |
-| query | {query} | the same; it changes nothing, and its outputs are not compared |
+| query | {query} | issued, and its result compared, but not its outputs; it changes nothing |
 | inert | {inert} | not issued: it has no effect that a replay needs |
-| unsupported | {unsupported} | stops it, by name; so does a call from a newer toolkit than cutrace was built with |
+| unsupported | {unsupported} | the replay stops and names it, as for any call that is newer than cutrace's tables |
 
-An inert or unsupported call that made the program's call fail is issued all the same, so that `bisect` can try it.
-The exceptions would write a file, act on another process, or use descriptors and objects that a replay lacks:
+If an inert or unsupported call made the program's call fail, it is issued all the same, so that `bisect` can try it.
+The following are never issued. They would write a file, act on another process, or use descriptors and objects that a
+replay lacks.
 
 {never}
 
 ## Hot queries
 
-`record` leaves these out unless `--all` is given. The two that read the last error are recorded from the first
-failure on, as they show whether the program saw it.
+Frameworks call these very often, so `record` leaves them out unless `--all` is given. The two that read the last error
+are recorded from the first failure on, as they show whether the program saw it.
 
 {hot}
 
@@ -41,7 +43,7 @@ Healthy programs call these to see whether they fail, so `explain` never blames 
 
 ## Inert calls
 
-The result of a link is recorded when it is loaded.
+The linker's calls are among these, as the code that they produce is recorded when the program loads it.
 
 {inert_names}
 
