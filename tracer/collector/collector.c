@@ -303,6 +303,7 @@ void collector_record(const struct record_options *options)
     writer_start_watchdog(writer, collector.listener.file.sun_path);
     // Only now, or the trace's watchdog would hold it open once the collector has closed it.
     listener_open(&collector.listener);
+    const char *named_cupti = getenv(ENV_CUPTI);
     const char *const environment[] = {
         ENV_INJECTION,
         tracer,
@@ -312,6 +313,8 @@ void collector_record(const struct record_options *options)
         collector.listener.name,
         ENV_CUPTI,
         cupti,
+        ENV_CUPTI_NAMED,
+        named_cupti && *named_cupti ? "1" : NULL,
         ENV_ALL_CALLS,
         options->all_calls ? "1" : NULL,
         ENV_NO_DATA,

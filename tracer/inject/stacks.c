@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/unwinder.h"
 #include "tracer/inject/frameworks/modules.h"
 #include "tracer/inject/frameworks/nccl.h"
 #include "tracer/inject/frameworks/torch.h"
@@ -23,9 +24,7 @@ static pthread_mutex_t modules_lock = PTHREAD_MUTEX_INITIALIZER;
 
 bool stacks_start(void)
 {
-    // libunwind also defines the C++ exception functions. Opened locally, it cannot take over the
-    // program's.
-    void *library = dlopen("libunwind.so.8", RTLD_NOW | RTLD_LOCAL);
+    void *library = unwinder_open();
     unwind = library ? dlsym(library, "unw_backtrace") : NULL;
     python_start();
     return unwind != NULL;

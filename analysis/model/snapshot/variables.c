@@ -166,7 +166,7 @@ static uint64_t choose_entry(struct trace *trace, const struct payload *image, u
 static void read_fatbin(struct variables *variables, struct trace *trace,
                         const struct payload *image, uint64_t first_entry, uint32_t architecture)
 {
-    struct fatbin_entry entry;
+    struct fatbin_entry entry = {0};
     uint64_t offset = choose_entry(trace, image, first_entry, architecture, &entry);
     if (!offset || entry.unpacked_size > LARGEST_CODE)
         return;
