@@ -6,14 +6,15 @@ CREATE TABLE processes (
     id INTEGER PRIMARY KEY, pid INTEGER, parent_pid INTEGER, command TEXT,
     driver_version INTEGER, cupti_version INTEGER, calls INTEGER);
 CREATE TABLE devices (
-    id INTEGER PRIMARY KEY, process INTEGER, ordinal INTEGER, name TEXT, memory INTEGER, attributes TEXT);
+    id INTEGER PRIMARY KEY, process INTEGER, ordinal INTEGER, name TEXT, memory INTEGER, attributes TEXT,
+    uuid TEXT);
 CREATE TABLE threads (id INTEGER PRIMARY KEY, process INTEGER, tid INTEGER, name TEXT, last_call INTEGER);
 
 CREATE TABLE apis (
     id INTEGER PRIMARY KEY, name TEXT, variant TEXT, domain TEXT, class TEXT, reason TEXT,
     parameters TEXT, calls INTEGER);
 CREATE TABLE results (domain TEXT, code INTEGER, name TEXT, PRIMARY KEY (domain, code)) WITHOUT ROWID;
-CREATE TABLE arguments (id INTEGER PRIMARY KEY, json TEXT, bytes INTEGER, direction TEXT);
+CREATE TABLE arguments (id INTEGER PRIMARY KEY, json TEXT, bytes INTEGER, direction TEXT, parameters TEXT);
 CREATE TABLE kernels (id INTEGER PRIMARY KEY, symbol TEXT, name TEXT);
 
 CREATE TABLE frames (
@@ -93,19 +94,43 @@ CREATE VIEW failures AS
 SELECT calls.id, calls.parent, calls.process, calls.thread, calls.api, variant, domain, args, calls.kernel,
     calls.code, error, start_ns, duration_ns, file, line, function, path, (
     SELECT group_concat(message, char(10)) FROM logs JOIN call_log AS nested ON nested.id = logs.call
-    WHERE logs.call BETWEEN c.id AND c.id + c.span AND nested.thread = c.thread) AS log, operator
+    WHERE logs.call BETWEEN c.id AND c.id + c.span AND nested.thread = c.thread) AS log, operator,
+    CASE WHEN c.code AND c.id <= (SELECT value FROM meta WHERE key = 'judged up to') THEN
+        CASE (SELECT value FROM facts WHERE call = c.id AND name = 'handled')
+            WHEN 1 THEN 'handled' WHEN 0 THEN 'unhandled' ELSE 'routine' END END AS verdict
 FROM call_log AS c JOIN calls ON calls.id = c.id
 WHERE c.code IS NOT 0 AND c.parent IS NULL;
 
 CREATE VIEW copies AS
-SELECT calls.id, calls.process, calls.api, direction, bytes, error, start_ns, duration_ns, file, line, function
+SELECT calls.id, calls.process, calls.api, direction, bytes, error, start_ns, duration_ns, file, line, function,
+    coalesce(nullif(direction, 'by address'), (
+        SELECT CASE facts.value WHEN 1 THEN 'host to device' WHEN 2 THEN 'device to host'
+            WHEN 3 THEN 'device to device' WHEN 4 THEN 'host to host' ELSE nullif(made.direction, 'by address') END
+        FROM call_log AS nested JOIN arguments AS made ON made.id = nested.arguments
+        LEFT JOIN facts ON facts.call = nested.id AND facts.name = 'direction'
+        WHERE nested.id BETWEEN c.id AND c.id + c.span AND nested.thread = c.thread AND nested.code = 0
+            AND made.direction != 'memset'
+        ORDER BY nested.id DESC LIMIT 1)) AS actual_direction,
+    EXISTS (SELECT 1 FROM facts JOIN call_log AS nested ON nested.id = facts.call
+        WHERE facts.call BETWEEN c.id AND c.id + c.span AND nested.thread = c.thread
+            AND facts.name IN ('captured into', 'nccl captured into')) AS captured
 FROM call_log AS c JOIN arguments ON arguments.id = c.arguments JOIN calls ON calls.id = c.id
 WHERE c.parent IS NULL AND direction != 'memset';
 
 CREATE VIEW launches AS
-SELECT id, process, api, kernel, args, error, start_ns, duration_ns, file, line, function, operator
-FROM calls
-WHERE parent IS NULL AND kernel IS NOT NULL AND api GLOB '*Launch*';
+SELECT calls.id, calls.process, calls.api, calls.kernel, args, error, start_ns, duration_ns, file, line, function,
+    operator,
+    EXISTS (SELECT 1 FROM facts JOIN call_log AS nested ON nested.id = facts.call
+        WHERE facts.call BETWEEN c.id AND c.id + c.span AND nested.thread = c.thread
+            AND facts.name IN ('captured into', 'nccl captured into')) AS captured,
+    (SELECT parameters FROM call_log AS nested JOIN arguments ON arguments.id = nested.arguments
+        WHERE nested.id BETWEEN c.id AND c.id + c.span AND nested.thread = c.thread
+            AND parameters IS NOT NULL) AS parameters
+FROM call_log AS c JOIN calls ON calls.id = c.id
+WHERE c.parent IS NULL AND calls.kernel IS NOT NULL AND calls.api GLOB '*Launch*';
+
+CREATE VIEW labels AS
+SELECT substr(key, 7) AS key, value FROM meta WHERE key GLOB 'label *';
 
 CREATE VIEW allocations AS
 SELECT objects.id, objects.process, kind, printf('0x%x', value) AS address, size AS bytes, name,

@@ -1,6 +1,7 @@
 #include "tracer/protocol.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -10,6 +11,26 @@
 enum { LARGE_RINGS = 4 };
 #define LARGE_RING (16 * MIB)
 #define SMALL_RING (1 * MIB)
+
+// Schedulers come first: their ids are the ones that a cluster's logs know.
+const char *environment_job_id(void)
+{
+    static const struct {
+        const char *name;
+        const char *only_with; // where others use that name too
+    } variables[] = {{"SLURM_JOB_ID", NULL},       {"PBS_JOBID", NULL},
+                     {"LSB_JOBID", NULL},          {"FLUX_JOB_ID", NULL},
+                     {"JOB_ID", "SGE_ROOT"},       {"AWS_BATCH_JOB_ID", NULL},
+                     {"TORCHELASTIC_RUN_ID", NULL}};
+    for (size_t i = 0; i < LENGTH(variables); i++) {
+        const char *id = getenv(variables[i].name);
+        // torchrun gives "none" to a job without --rdzv-id.
+        if (id && *id && strcmp(id, "none") != 0 &&
+            (!variables[i].only_with || getenv(variables[i].only_with)))
+            return id;
+    }
+    return NULL;
+}
 
 uint64_t channel_build(void)
 {

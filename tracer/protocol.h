@@ -74,6 +74,7 @@ struct staging {
 
 enum record_type {
     RECORD_PROCESS,
+    RECORD_JOB,
     RECORD_DEVICE,
     RECORD_WARNING,
     RECORD_PROBLEM, // why nothing of this process can be recorded
@@ -118,7 +119,7 @@ struct record {
 };
 
 // For the small records. THREAD: the tid, and its name. FACT: the
-// value, and its name. LOG, WARNING and PROBLEM: text alone. CONTEXT_END: the handle. TOKEN,
+// value, and its name. JOB, LOG, WARNING and PROBLEM: text alone. CONTEXT_END: the handle. TOKEN,
 // AWAITED and REACHED: a token. CORRELATION: CUPTI's number for the call. FIRST_RESULT: the code of
 // the process's first cuInit, which was sent as a success. SNAPSHOT_BEGIN: the time.
 struct record_note {
@@ -135,6 +136,7 @@ struct record_device {
     uint64_t memory;
     int32_t ordinal;
     char name[100];
+    uint8_t uuid[16]; // zeros if the driver gave none
 }; // an int32_t for each enumerator of api_device_attributes, INT32_MIN if the driver lacks it
 
 struct record_module {
@@ -260,6 +262,9 @@ struct record_snapshot {
     uint32_t result;
     uint32_t lacks_part;
 };
+
+// The id that a scheduler or a launcher gave this process's job, or NULL.
+const char *environment_job_id(void);
 
 uint64_t channel_build(void);
 uint64_t ring_capacity(unsigned index);

@@ -67,13 +67,19 @@ bool transfer_describe(struct transfer *transfer, const struct roles *roles)
     return transfer->width_path && transfer->dst.path;
 }
 
+bool transfer_is_by_address(const struct transfer *transfer)
+{
+    return transfer->src.space != SPACE_NONE &&
+           (transfer->src.space == SPACE_ANY || transfer->dst.space == SPACE_ANY);
+}
+
 const char *transfer_direction(const struct transfer *transfer)
 {
     static const char *const names[2][2] = {{"device to device", "device to host"},
                                             {"host to device", "host to host"}};
     if (transfer->src.space == SPACE_NONE)
         return "memset";
-    if (transfer->src.space == SPACE_ANY || transfer->dst.space == SPACE_ANY)
+    if (transfer_is_by_address(transfer))
         return "by address";
     return names[transfer->src.space == SPACE_HOST][transfer->dst.space == SPACE_HOST];
 }

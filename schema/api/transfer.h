@@ -35,6 +35,9 @@ bool transfer_describe(struct transfer *transfer, const struct roles *roles);
 // "host to device" and so on, as the call declares it.
 const char *transfer_direction(const struct transfer *transfer);
 
+// Whether it leaves its direction to the addresses, as cudaMemcpyDefault and cuMemcpy do.
+bool transfer_is_by_address(const struct transfer *transfer);
+
 bool side_is_linear(const struct transfer_side *side);
 
 struct region region_of(uint64_t address, uint64_t size);

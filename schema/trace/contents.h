@@ -50,6 +50,12 @@ struct device {
     const char *name;
     uint64_t memory;
     const char *attributes; // JSON, keyed by CUdevice_attribute
+    const char *uuid;       // as nvidia-smi writes it; if unknown, as the text of a frame is
+};
+
+// What `record --label` was given.
+struct run_label {
+    const char *key, *value;
 };
 
 struct thread {
@@ -211,6 +217,7 @@ struct nvtx_range {
     int64_t duration;
 };
 
+// The `copies` view knows the directions by these numbers.
 enum work_kind {
     WORK_KERNEL,
     WORK_HOST_TO_DEVICE,
@@ -234,6 +241,13 @@ struct gpu_work {
     int64_t start;
     int64_t duration;
 };
+
+static inline enum work_kind work_kind_of_copy(bool from_host, bool to_host)
+{
+    if (from_host)
+        return to_host ? WORK_HOST_TO_HOST : WORK_HOST_TO_DEVICE;
+    return to_host ? WORK_DEVICE_TO_HOST : WORK_DEVICE_TO_DEVICE;
+}
 
 // The names of facts: what the tracer asked the driver at a call.
 #define FACT_CAPTURED_INTO "captured into"
@@ -260,6 +274,15 @@ struct gpu_work {
 #define FACT_PARAMETERS "parameters"         // of the kernel of a launch that never returned
 #define FACT_BAD_PARAMETER "bad parameter"   // the first entry of kernelParams that is no address
 #define FACT_BAD_ARGUMENT "bad argument"     // the same among the arguments of any such call
+
+// The enum work_kind that the driver gave a copy which leaves its direction to the addresses.
+#define FACT_DIRECTION "direction"
+
+// Whether a failure that was not routine was handled. It is for the `failures` view alone.
+#define FACT_HANDLED "handled"
+
+// FACT_CAPTURED_INTO for NCCL's own work, which is no part of the graph that a replay builds.
+#define FACT_NCCL_CAPTURED_INTO "nccl captured into"
 
 // Of a call of NCCL's own, whose failure NCCL reported to the program.
 #define FACT_PASSED_ON "passed on"

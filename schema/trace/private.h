@@ -53,6 +53,7 @@ struct trace *trace_borrow(const struct database *database);
 
 void database_add_cut(struct database *database, const struct cut *cut, bool is_swept);
 bool trace_has_table(struct trace *trace, const char *name);
+bool trace_has_column(struct trace *trace, const char *table, const char *name);
 void trace_load_cuts(struct trace *trace);
 void trace_load_communicators(struct trace *trace);
 bool trace_has_dropped(const struct trace *trace, const struct call *call);

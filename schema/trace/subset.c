@@ -50,7 +50,9 @@ static const char copy_timeline[] =
     "INSERT INTO gpu_work SELECT w.* FROM source.gpu_work AS w JOIN cuts USING (process)"
     "    WHERE coalesce(call >= before, start >= time)";
 
+// A failure's verdict rests on calls that may be gone.
 static const char note_reduction[] =
+    "DELETE FROM meta WHERE key = 'judged up to';"
     "INSERT OR IGNORE INTO meta SELECT 'reduced from', sum(calls) FROM source.processes";
 
 static const char copy_kept_calls[] =
@@ -68,8 +70,6 @@ static const char copy_kept_calls[] =
     "INSERT INTO blobs SELECT * FROM source.blobs"
     "    WHERE digest IN (SELECT digest FROM payloads UNION SELECT digest FROM pieces);"
     "INSERT INTO chunks SELECT * FROM source.chunks WHERE id IN (SELECT chunk FROM blobs);"
-    "INSERT INTO arguments SELECT * FROM source.arguments WHERE id IN (SELECT arguments FROM "
-    "call_log);"
     "INSERT INTO kernels SELECT * FROM source.kernels WHERE id IN (SELECT kernel FROM call_log "
     "UNION SELECT kernel FROM gpu_work);"
     "INSERT INTO stacks SELECT * FROM source.stacks WHERE id IN (SELECT stack FROM call_log"
@@ -87,7 +87,6 @@ static const char copy_kept_calls[] =
     "call_log);"
     "UPDATE processes SET calls = (SELECT count(*) FROM call_log"
     "    WHERE process = processes.id AND parent IS NULL);"
-    "INSERT INTO devices SELECT * FROM source.devices WHERE process IN (SELECT id FROM processes);"
     "INSERT INTO results SELECT * FROM source.results;"
     "INSERT INTO warnings SELECT * FROM source.warnings;"
     "INSERT INTO meta SELECT * FROM source.meta";
@@ -108,13 +107,26 @@ static void begin(struct database *database, struct trace *trace, const id_list 
                      SQL_VALUES(sql_integer(*id)));
 }
 
-static void copy_calls(struct database *database, const struct trace *trace)
+// For a table whose last column the source may lack.
+static void copy_rows(struct database *database, struct trace *trace, const char *table,
+                      const char *last_column, const char *condition)
+{
+    char *sql = format_string("INSERT INTO %s SELECT *%s FROM source.%s WHERE %s", table,
+                              trace_has_column(trace, table, last_column) ? "" : ", NULL", table,
+                              condition);
+    database_script(database, sql);
+    free(sql);
+}
+
+static void copy_calls(struct database *database, struct trace *trace)
 {
     if (trace->version >= FIRST_VERSION_WITH_BLOCKS)
         database_script(database, copy_blocks);
     if (trace->has_ranks)
         database_script(database, copy_ranks);
     database_script(database, copy_kept_calls);
+    copy_rows(database, trace, "arguments", "parameters", "id IN (SELECT arguments FROM call_log)");
+    copy_rows(database, trace, "devices", "uuid", "process IN (SELECT id FROM processes)");
 }
 
 static uint64_t bytes_of_pieces(struct trace *trace, const id_list *calls)

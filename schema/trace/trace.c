@@ -65,6 +65,12 @@ bool trace_has_table(struct trace *trace, const char *name)
                         SQL_VALUES(sql_text(name)));
 }
 
+bool trace_has_column(struct trace *trace, const char *table, const char *name)
+{
+    return database_run(&trace->database, "SELECT 1 FROM pragma_table_info(?) WHERE name = ?",
+                        SQL_VALUES(sql_text(table), sql_text(name)));
+}
+
 static int64_t check_format(struct database *database)
 {
     if (database_run(database, "PRAGMA application_id", NULL, 0) != TRACE_APPLICATION_ID)
@@ -164,9 +170,10 @@ static void load_processes(struct trace *trace)
 
 static void load_devices(struct trace *trace)
 {
-    sqlite3_stmt *query =
-        database_query(&trace->database,
-                       "SELECT process, ordinal, name, memory, attributes FROM devices", NULL, 0);
+    const char *sql = trace_has_column(trace, "devices", "uuid")
+                          ? "SELECT process, ordinal, name, memory, attributes, uuid FROM devices"
+                          : "SELECT process, ordinal, name, memory, attributes, NULL FROM devices";
+    sqlite3_stmt *query = database_query(&trace->database, sql, NULL, 0);
     while (database_next(&trace->database, query))
         PUSH(&trace->devices, (struct device){
                                   .process = sqlite3_column_int64(query, 0),
@@ -174,6 +181,7 @@ static void load_devices(struct trace *trace)
                                   .name = trace_keep_text(trace, column_text(query, 2)),
                                   .memory = sqlite3_column_int64(query, 3),
                                   .attributes = trace_keep_text(trace, column_text(query, 4)),
+                                  .uuid = trace_keep_text(trace, column_text(query, 5)),
                               });
 }
 
@@ -326,6 +334,18 @@ string_list trace_warnings(struct trace *trace)
     return trace_collect_text(
         trace,
         database_query(&trace->database, "SELECT message FROM warnings ORDER BY id", NULL, 0));
+}
+
+run_label_list trace_labels(struct trace *trace)
+{
+    run_label_list labels = {0};
+    sqlite3_stmt *query = database_query(
+        &trace->database,
+        "SELECT substr(key, 7), value FROM meta WHERE key GLOB 'label *' ORDER BY key", NULL, 0);
+    while (database_next(&trace->database, query))
+        PUSH(&labels, (struct run_label){trace_keep_text(trace, column_text(query, 0)),
+                                         trace_keep_text(trace, column_text(query, 1))});
+    return labels;
 }
 
 int64_t trace_last_call(struct trace *trace)

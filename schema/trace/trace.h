@@ -17,6 +17,7 @@ typedef VECTOR(struct payload) payload_list;
 typedef VECTOR(struct piece) piece_list;
 typedef VECTOR(struct process) process_list;
 typedef VECTOR(struct device) device_list;
+typedef VECTOR(struct run_label) run_label_list;
 typedef VECTOR(const struct frame *) frame_list;
 typedef VECTOR(const char *) string_list;
 
@@ -48,6 +49,7 @@ const process_list *trace_processes(struct trace *trace);
 const device_list *trace_devices(struct trace *trace);
 const struct thread *trace_thread(struct trace *trace, int64_t id); // never NULL
 string_list trace_warnings(struct trace *trace);
+run_label_list trace_labels(struct trace *trace); // by key
 
 struct trace_totals {
     int64_t calls; // outermost ones

@@ -41,6 +41,7 @@ void writer_close(struct writer *writer);
 
 void writer_set_text(struct writer *writer, const char *key, const char *value);
 void writer_set_number(struct writer *writer, const char *key, int64_t value);
+void writer_set_label(struct writer *writer, struct run_label label);
 void writer_add_warning(struct writer *writer, int64_t process, const char *message);
 
 // These two add the row if its id is 0, and set the id.
@@ -52,9 +53,10 @@ void writer_add_device(struct writer *writer, const struct device *device);
 void writer_put_call(struct writer *writer, struct call *call);
 int64_t writer_next_call(const struct writer *writer);
 
-// `direction` is NULL unless the call is a copy or a memset.
+// `direction` is NULL unless the call is a copy or a memset, and `parameters` unless it is a
+// launch.
 int64_t writer_add_arguments(struct writer *writer, const char *json, uint64_t bytes,
-                             const char *direction);
+                             const char *direction, const char *parameters);
 int64_t writer_add_kernel(struct writer *writer, const char *symbol, const char *name);
 int64_t writer_add_frame(struct writer *writer, const struct frame *frame);
 int64_t writer_add_stack(struct writer *writer, const int64_t *frames, size_t count,

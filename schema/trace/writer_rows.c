@@ -18,6 +18,12 @@ void writer_set_number(struct writer *writer, const char *key, int64_t value)
     set_meta(writer, key, sql_integer(value));
 }
 
+void writer_set_label(struct writer *writer, struct run_label label)
+{
+    database_run(&writer->database, "INSERT OR REPLACE INTO meta VALUES ('label ' || ?, ?)",
+                 SQL_VALUES(sql_text(label.key), sql_text(label.value)));
+}
+
 void writer_add_warning(struct writer *writer, int64_t process, const char *message)
 {
     database_run(&writer->database, "INSERT OR IGNORE INTO warnings VALUES (NULL, ?, ?)",
@@ -45,18 +51,19 @@ void writer_put_thread(struct writer *writer, struct thread *thread)
 
 void writer_add_device(struct writer *writer, const struct device *device)
 {
-    database_run(&writer->database, "INSERT INTO devices VALUES (NULL, ?, ?, ?, ?, ?)",
+    database_run(&writer->database, "INSERT INTO devices VALUES (NULL, ?, ?, ?, ?, ?, ?)",
                  SQL_VALUES(sql_integer(device->process), sql_integer(device->ordinal),
                             sql_text(device->name), sql_integer(device->memory),
-                            sql_text(device->attributes)));
+                            sql_text(device->attributes), sql_text(device->uuid)));
 }
 
 int64_t writer_add_arguments(struct writer *writer, const char *json, uint64_t bytes,
-                             const char *direction)
+                             const char *direction, const char *parameters)
 {
     struct sql_value size = direction ? sql_integer(smaller(bytes, INT64_MAX)) : sql_optional(0);
-    return database_insert(&writer->database, "INSERT INTO arguments VALUES (NULL, ?, ?, ?)",
-                           SQL_VALUES(sql_text(json), size, sql_text(direction)));
+    return database_insert(
+        &writer->database, "INSERT INTO arguments VALUES (NULL, ?, ?, ?, ?)",
+        SQL_VALUES(sql_text(json), size, sql_text(direction), sql_text(parameters)));
 }
 
 int64_t writer_add_kernel(struct writer *writer, const char *symbol, const char *name)

@@ -98,6 +98,16 @@ CUresult cuDeviceGetCount(int *count)
     return LEAVE(getenv("FAKE_INIT_RESULT") ? CUDA_ERROR_NOT_INITIALIZED : CUDA_SUCCESS);
 }
 
+// The headers of CUDA 13 hide this variant.
+CUresult get_uuid(CUuuid *uuid, CUdevice device) __asm__("cuDeviceGetUuid");
+
+CUresult get_uuid(CUuuid *uuid, CUdevice device)
+{
+    for (size_t i = 0; i < sizeof uuid->bytes; i++)
+        uuid->bytes[i] = (char)(0x11 * i + device);
+    return CUDA_SUCCESS;
+}
+
 // A copy to address 0 is rejected unread. One to address 1 reads its source, so that it can crash.
 CUresult cuMemcpyHtoD(CUdeviceptr target, const void *source, size_t size)
 {

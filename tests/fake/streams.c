@@ -28,6 +28,7 @@ static struct {
 } queue[MOST_QUEUED];
 static size_t queued, finished;
 bool fake_is_eager, fake_refuses;
+CUgraph fake_capture;
 
 void *fake_allocate(size_t size, CUmemorytype type)
 {
@@ -127,6 +128,20 @@ CUresult cuMemHostGetDevicePointer(CUdeviceptr *pdptr, void *p, unsigned Flags)
     (void)Flags;
     *pdptr = (uintptr_t)p;
     return CUDA_SUCCESS;
+}
+
+// The headers of CUDA 13 hide this variant.
+CUresult capture_info(CUstream stream, CUstreamCaptureStatus *status, const cuuint64_t *id,
+                      CUgraph *graph) __asm__("cuStreamGetCaptureInfo_v2");
+
+CUresult capture_info(CUstream stream, CUstreamCaptureStatus *status, const cuuint64_t *id,
+                      CUgraph *graph)
+{
+    (void)stream;
+    (void)id;
+    *status = CU_STREAM_CAPTURE_STATUS_ACTIVE;
+    *graph = fake_capture;
+    return fake_capture ? CUDA_SUCCESS : CUDA_ERROR_NOT_SUPPORTED;
 }
 
 CUresult cuCtxGetCurrent(CUcontext *pctx)

@@ -13,6 +13,9 @@ void report_call(CUpti_CallbackId id, const void *parameters, CUresult result, C
 void *fake_allocate(size_t size, CUmemorytype type);
 void *fake_on_gpu(const void *address, size_t size);
 
+// While this is set, every stream is captured into it.
+extern CUgraph fake_capture;
+
 // All streams are one queue, which moves only when it is told to.
 void fake_queue(CUhostFn function, void *data);
 void fake_run(size_t most);

@@ -114,6 +114,8 @@ static bool take_note(struct assembler *assembler, struct ring_thread *thread,
 {
     if (type == RECORD_THREAD) {
         begin_thread(assembler, thread, number, text);
+    } else if (type == RECORD_JOB) {
+        recording_name_job(assembler->recording, text);
     } else if (type == RECORD_WARNING) {
         writer_add_warning(assembler->writer, assembler->process.id, text);
     } else if (type == RECORD_PROBLEM) {

@@ -95,8 +95,7 @@ void calls_leave(struct assembler *assembler, struct ring_thread *thread,
     call->returned = true;
     call->code = (int)record->code;
     call->duration = record->time - assembler->recording->start - call->start;
-    call->arguments =
-        recording_arguments(assembler->recording, call->api, entry_of(pending), segments);
+    call->arguments = recording_arguments(assembler->recording, call, entry_of(pending), segments);
     writer_put_call(assembler->writer, call);
     thread->depth--;
     if (!assembler->first_call.id)
@@ -141,7 +140,7 @@ struct call calls_add_collective(struct assembler *assembler, struct ring_thread
                         .returned = true,
                         .start = collective->start - recording->start};
     call.arguments = recording_arguments(
-        recording, call.api, (struct bytes){(const char *)parameters, sizeof parameters},
+        recording, &call, (struct bytes){(const char *)parameters, sizeof parameters},
         (struct bytes){"", 0});
     put_new(assembler, thread, &call);
     assembler->latest_start = call.start;
@@ -152,7 +151,7 @@ void calls_flush(struct assembler *assembler, struct ring_thread *thread, flight
 {
     for (unsigned i = 0; i < thread->depth; i++) {
         struct pending_call *pending = &thread->open[i];
-        pending->call.arguments = recording_arguments(assembler->recording, pending->call.api,
+        pending->call.arguments = recording_arguments(assembler->recording, &pending->call,
                                                       entry_of(pending), (struct bytes){"", 0});
         if (pending->call.id)
             writer_put_call(assembler->writer, &pending->call);

@@ -9,8 +9,10 @@
 #include "base/paths.h"
 #include "tracer/collector/client.h"
 #include "tracer/collector/destination.h"
+#include "tracer/collector/driver_build.h"
 #include "tracer/collector/listener.h"
 #include "tracer/collector/program.h"
+#include "tracer/collector/verdicts.h"
 
 #define COMMIT_INTERVAL (100 * MILLISECOND)
 // A commit waits this long for a moment between the queries of other programs. The two together
@@ -83,6 +85,12 @@ static struct writer *create_trace(struct destination *destination,
     writer_set_number(writer, "collectives", options->collectives);
     writer_set_number(writer, "gpu times", options->gpu_times);
     writer_set_number(writer, "complete", false);
+    char *build = driver_build_find();
+    if (build)
+        writer_set_text(writer, "driver build", build);
+    free(build);
+    EACH (label, &options->labels)
+        writer_set_label(writer, *label);
     writer_commit(writer, NULL, 0);
     text_free(&command);
     if (writer_error(writer)) {
@@ -246,6 +254,9 @@ static void finish_trace(struct collector *collector, const char *path)
                       WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status));
     writer_set_number(writer, "duration", clock_now() - collector->recording.start);
     writer_set_number(writer, "complete", collector->recording.complete);
+    // An incomplete trace may lack the calls that would tell.
+    if (collector->recording.complete)
+        verdicts_write(writer);
     int64_t deadline = clock_now() + COMMIT_GRACE;
     while (!writer_prepare_commit(writer) && clock_now() < deadline)
         poll(NULL, 0, 1);
@@ -297,6 +308,7 @@ void collector_record(const struct record_options *options)
     signals_take_over(&collector.program.signals);
     struct writer *writer = create_trace(&collector.destination, options, program);
     recording_begin(&collector.recording, writer, options->max_size);
+    recording_name_job(&collector.recording, environment_job_id());
     if (options->window)
         collector.window = window_create(&collector.recording, options->window);
     listener_choose_name(&collector.listener);

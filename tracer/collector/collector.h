@@ -1,8 +1,7 @@
 // Runs a program with the tracer in it, and writes what its processes send to a trace.
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "schema/trace/trace.h"
 
 struct record_options {
     const char *output;
@@ -11,8 +10,9 @@ struct record_options {
     bool no_data;
     bool gpu_times;
     bool collectives;
-    uint64_t max_size; // or 0
-    int64_t window;    // or 0
+    uint64_t max_size;     // or 0
+    int64_t window;        // or 0
+    run_label_list labels; // a later one replaces an earlier one with its key
     // Called with the finished trace, in a process of its own, so that no trouble in reading that
     // changes the program's status.
     void (*report)(const char *path);

@@ -15,6 +15,17 @@ void describe_process(struct process *process, struct text *command,
     process->command = command->data;
 }
 
+// As nvidia-smi writes it. It adds nothing for zeros.
+static void add_uuid(struct text *text, const uint8_t uuid[16])
+{
+    if (memcmp(uuid, (const uint8_t[16]){0}, 16) == 0)
+        return;
+    text_add(text, "GPU");
+    for (int i = 0; i < 16; i++)
+        text_add(text, "%s%02x", i == 0 || i == 4 || i == 6 || i == 8 || i == 10 ? "-" : "",
+                 uuid[i]);
+}
+
 void describe_device(struct writer *writer, int64_t process, struct record_device record,
                      struct bytes tail)
 {
@@ -27,8 +38,11 @@ void describe_device(struct writer *writer, int64_t process, struct record_devic
     }
     char *json = cJSON_PrintUnformatted(attributes);
     record.name[sizeof record.name - 1] = '\0';
-    writer_add_device(writer,
-                      &(struct device){process, record.ordinal, record.name, record.memory, json});
+    struct text uuid = {0};
+    add_uuid(&uuid, record.uuid);
+    writer_add_device(writer, &(struct device){process, record.ordinal, record.name, record.memory,
+                                               json, uuid.data});
+    text_free(&uuid);
     free(json);
     cJSON_Delete(attributes);
 }

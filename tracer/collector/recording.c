@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "analysis/model/parameters.h"
 #include "schema/api/transfer.h"
 #include "tracer/collector/symbols.h"
 
@@ -27,10 +28,17 @@ void recording_begin(struct recording *recording, struct writer *writer, uint64_
     };
 }
 
+static void free_declarations(void *declarations)
+{
+    free(((declaration_list *)declarations)->items);
+    free(declarations);
+}
+
 void recording_free(struct recording *recording)
 {
     frame_store_free(&recording->frames);
     map_free(&recording->kernels, NULL);
+    map_free(&recording->declarations, free_declarations);
     map_free(&recording->unknown_apis, free);
     map_free(&recording->derived_apis, free);
     free(recording->interned);
@@ -40,6 +48,14 @@ void recording_lose(struct recording *recording, int64_t process, const char *re
 {
     recording->complete = false;
     writer_add_warning(recording->writer, process, reason);
+}
+
+void recording_name_job(struct recording *recording, const char *id)
+{
+    if (!id || recording->has_job)
+        return;
+    recording->has_job = true;
+    writer_set_text(recording->writer, "job", id);
 }
 
 // A window makes room again, and needs only enough for the calls until then.
@@ -69,9 +85,11 @@ bool recording_has_room(struct recording *recording)
 }
 
 // Each key has two places. A new key takes the first, and its occupant moves to the second.
-static int64_t *intern(struct recording *recording, const struct api *api, struct digest key)
+static int64_t *intern(struct recording *recording, const struct call *call, struct digest key)
 {
-    key.high ^= (uintptr_t)api;
+    key.high ^= (uintptr_t)call->api;
+    // One handle may stand for two kernels in turn, whose parameters read differently.
+    key.low ^= call->kernel;
     struct interned *pair =
         &recording->interned[(key.low ^ key.high >> 4) % INTERNED_SLOTS & ~(uint64_t)1];
     if (digest_equal(pair[1].key, key))
@@ -83,36 +101,66 @@ static int64_t *intern(struct recording *recording, const struct api *api, struc
     return &pair[0].id;
 }
 
-static int64_t store_arguments(struct recording *recording, const struct api *api,
+static const cJSON *value_of_role(const struct api *api, const cJSON *arguments, enum role wanted)
+{
+    const struct api_role *role = api_role(api, wanted);
+    return role ? value_at(arguments, role->path) : NULL;
+}
+
+// For the `launches` view. The caller frees the result, which is NULL unless the call is a driver's
+// launch whose parameters were recorded.
+static char *print_parameters(const struct recording *recording, const struct call *call,
+                              const cJSON *arguments)
+{
+    const declaration_list *declared = map_get_pointer(&recording->declarations, call->kernel);
+    if (call->api->kind != KIND_LAUNCH || call->api->domain != DOMAIN_DRIVER || !declared)
+        return NULL;
+    const cJSON *bytes = value_of_role(call->api, arguments, ROLE_EXTRA);
+    if (!cJSON_IsString(bytes) || value_is_unread(bytes))
+        bytes = value_of_role(call->api, arguments, ROLE_PARAMETERS);
+    bool takes_none = cJSON_IsNull(bytes) && !declared->count && !call->code;
+    if (!takes_none && !cJSON_IsArray(bytes) && (!cJSON_IsString(bytes) || value_is_unread(bytes)))
+        return NULL;
+    parameter_list parameters = parameters_decode(declared, bytes);
+    cJSON *list = parameters_json(&parameters);
+    char *json = cJSON_PrintUnformatted(list);
+    cJSON_Delete(list);
+    free(parameters.items);
+    return json;
+}
+
+static int64_t store_arguments(struct recording *recording, const struct call *call,
                                const cJSON *arguments)
 {
     char *json = cJSON_PrintUnformatted(arguments);
-    int64_t *id = intern(recording, api, digest_bytes(json, strlen(json)));
+    int64_t *id = intern(recording, call, digest_bytes(json, strlen(json)));
     if (!*id) {
         struct transfer transfer;
-        bool moves = transfer_as_made(&transfer, api, arguments);
+        bool moves = transfer_as_made(&transfer, call->api, arguments);
+        char *parameters = print_parameters(recording, call, arguments);
         *id = writer_add_arguments(recording->writer, json,
                                    moves ? region_bytes(&transfer.dst.region) : 0,
-                                   moves ? transfer_direction(&transfer) : NULL);
+                                   moves ? transfer_direction(&transfer) : NULL, parameters);
+        free(parameters);
     }
     free(json);
     return *id;
 }
 
-int64_t recording_arguments(struct recording *recording, const struct api *api, struct bytes entry,
-                            struct bytes segments)
+int64_t recording_arguments(struct recording *recording, const struct call *call,
+                            struct bytes entry, struct bytes segments)
 {
     // The raw bytes of a call in a loop recur, which saves decoding them.
     struct digest key = digest_bytes(entry.data, entry.size);
     if (segments.size)
         digest_extend(&key, digest_bytes(segments.data, segments.size));
-    int64_t id = *intern(recording, api, key);
+    int64_t id = *intern(recording, call, key);
     if (id)
         return id;
-    cJSON *arguments = decode_arguments(api, entry, segments);
-    id = store_arguments(recording, api, arguments);
+    cJSON *arguments = decode_arguments(call->api, entry, segments);
+    id = store_arguments(recording, call, arguments);
     cJSON_Delete(arguments);
-    *intern(recording, api, key) = id;
+    *intern(recording, call, key) = id;
     return id;
 }
 
@@ -130,6 +178,11 @@ int64_t recording_add_kernel(struct recording *recording, uint64_t key, const ch
     char *name = demangle(symbol);
     id = writer_add_kernel(recording->writer, symbol, name);
     map_set(&recording->kernels, key, id);
+    if (id) {
+        declaration_list *declarations = allocate(sizeof *declarations);
+        *declarations = parameters_declared(name);
+        map_set_pointer(&recording->declarations, id, declarations);
+    }
     free(name);
     return id;
 }

@@ -1,16 +1,21 @@
 #include "tracer/inject/facts.h"
 
 #include <cupti.h>
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "base/driver.h"
 #include "tracer/inject/first_call.h"
 #include "tracer/inject/kernels.h"
+#include "tracer/inject/memory/streams.h"
+#include "tracer/inject/peek.h"
 
+static CUresult (*get_uuid)(CUuuid *uuid, CUdevice device); // or NULL
 static atomic_bool devices_sent;
 static atomic_bool exclusive_managed_memory;
 
@@ -42,6 +47,12 @@ void facts_send_process(struct traced_thread *thread, int cupti_version)
         close(file);
     channel_send(thread, RECORD_PROCESS, &record, sizeof record, thread->scratch,
                  size > 0 ? size : 0);
+    const char *job = environment_job_id();
+    if (job)
+        channel_send_note(thread, RECORD_JOB, 0, job);
+    // The first variant names the whole GPU, where the second names a MIG instance of it.
+    if (driver.library && !get_uuid)
+        get_uuid = dlsym(driver.library, "cuDeviceGetUuid");
 }
 
 static void send_device(struct traced_thread *thread, CUdevice device)
@@ -51,6 +62,9 @@ static void send_device(struct traced_thread *thread, CUdevice device)
     driver.cuDeviceGetName(record.name, sizeof record.name, device);
     driver.cuDeviceTotalMem(&memory, device);
     record.memory = memory;
+    CUuuid uuid;
+    if (get_uuid && get_uuid(&uuid, device) == CUDA_SUCCESS)
+        memcpy(record.uuid, uuid.bytes, sizeof record.uuid);
     int32_t *values = (int32_t *)thread->scratch;
     for (uint32_t i = 0; i < api_device_attributes->count; i++) {
         CUdevice_attribute attribute = api_device_attributes->enumerators[i].value;
@@ -77,6 +91,47 @@ void facts_send_devices_once(struct traced_thread *thread)
 bool facts_managed_memory_is_shared(void)
 {
     return !exclusive_managed_memory;
+}
+
+// Managed memory counts as the device's, as it does for the driver.
+static bool is_on_host(const struct transfer_side *side, enum residence residence)
+{
+    return side->space == SPACE_ANY ? residence == PINNED || residence == PAGEABLE
+                                    : side->space == SPACE_HOST;
+}
+
+void facts_send_direction(struct traced_thread *thread, const struct transfer *transfer,
+                          enum residence source, enum residence target)
+{
+    if (!transfer_is_by_address(transfer) || !region_bytes(&transfer->dst.region))
+        return;
+    enum work_kind direction =
+        work_kind_of_copy(is_on_host(&transfer->src, source), is_on_host(&transfer->dst, target));
+    channel_send_note(thread, RECORD_FACT, direction, FACT_DIRECTION);
+}
+
+void facts_ask_direction(struct traced_thread *thread, const struct api *api,
+                         const void *parameters)
+{
+    if (api->kind != KIND_COPY)
+        return;
+    struct roles roles;
+    struct transfer transfer;
+    roles_from_native(&roles, api, parameters, peek);
+    if (transfer_describe(&transfer, &roles) && transfer_is_by_address(&transfer))
+        facts_send_direction(thread, &transfer, copies_residence(&transfer.src),
+                             copies_residence(&transfer.dst));
+}
+
+void facts_send_work_of_nccl(struct traced_thread *thread, const struct api *api,
+                             const void *parameters)
+{
+    uint64_t graph = 0;
+    if (KIND_BIT(api->kind) & KINDS_OF_WORK && streams_may_capture() &&
+        api_role(api, ROLE_STREAM) &&
+        streams_is_capturing(streams_of_call(api, parameters), &graph) && graph)
+        channel_send_note(thread, RECORD_FACT, graph, FACT_NCCL_CAPTURED_INTO);
+    facts_ask_direction(thread, api, parameters);
 }
 
 static void send_function_limits(struct traced_thread *thread, const struct roles *roles)

@@ -3,6 +3,7 @@
 
 #include "schema/api/native.h"
 #include "tracer/inject/channel.h"
+#include "tracer/inject/memory/copies.h"
 
 void facts_send_process(struct traced_thread *thread, int cupti_version);
 
@@ -11,6 +12,18 @@ void facts_send_devices_once(struct traced_thread *thread);
 
 // Whether the host may read managed memory while kernels run.
 bool facts_managed_memory_is_shared(void);
+
+// The direction of a copy that succeeded, if it leaves that to its addresses.
+void facts_send_direction(struct traced_thread *thread, const struct transfer *transfer,
+                          enum residence source, enum residence target);
+
+// The same for a driver call whose data is not recorded, so that nothing has asked where it lies.
+void facts_ask_direction(struct traced_thread *thread, const struct api *api,
+                         const void *parameters);
+
+// What the views need of a driver call of NCCL's own that succeeded.
+void facts_send_work_of_nccl(struct traced_thread *thread, const struct api *api,
+                             const void *parameters);
 
 // The limits that a failed call may have run into.
 void facts_send_limits(struct traced_thread *thread, const struct api *api,

@@ -1,3 +1,4 @@
+#include <ctype.h>
 #include <inttypes.h>
 #include <string.h>
 #include <unistd.h>
@@ -44,6 +45,41 @@ static char *expand_output(const char *pattern)
     return path.data;
 }
 
+static bool is_utf8(const char *text)
+{
+    for (size_t length; *text; text += length) {
+        if (!(length = utf8_length(text)))
+            return false;
+    }
+    return true;
+}
+
+static bool is_label_key(const char *key)
+{
+    for (const char *at = key; *at; at++) {
+        if (iscntrl((unsigned char)*at))
+            return false;
+    }
+    return *key && *key != ' ' && key[strlen(key) - 1] != ' ';
+}
+
+// The value is all that follows the first '=', and may be empty, as that of an unset variable is.
+static struct run_label parse_label(const char *pair)
+{
+    const char *equals = strchr(pair, '=');
+    if (!equals)
+        usage_error(&record_command, "--label needs KEY=VALUE, as in team=vision, not '%s'", pair);
+    if (!is_utf8(pair))
+        usage_error(&record_command, "--label needs text in UTF-8, not '%s'", pair);
+    char *key = format_string("%.*s", (int)(equals - pair), pair);
+    if (!is_label_key(key))
+        usage_error(&record_command,
+                    "--label needs a key before the '=', with no space at its ends and no control "
+                    "character, not '%s'",
+                    pair);
+    return (struct run_label){key, equals + 1};
+}
+
 static void report(const char *path)
 {
     struct trace *trace = trace_open(path);
@@ -88,6 +124,7 @@ static int run(int argc, char **argv)
 {
     struct record_options options = {.output = "trace.db", .report = report};
     int64_t max_size = 0;
+    string_list labels = {0};
     const struct option_spec specs[] = {
         {"output", 'o', OPTION_TEXT, &options.output, "FILE",
          "the trace (trace.db); %h, %p and %q{VAR} are expanded"},
@@ -101,8 +138,13 @@ static int run(int argc, char **argv)
         {"max-size", 0, OPTION_SIZE, &max_size, "SIZE", "bound the trace, as in 500M"},
         {"window", 0, OPTION_SECONDS, &options.window, "DURATION",
          "keep at least that much of the end, as in 10m, and drop the rest"},
+        {"label", 0, OPTION_LIST, &labels, "KEY=VALUE",
+         "a pair for dashboards to group by; may be repeated"},
     };
     int first = options_parse(&record_command, specs, LENGTH(specs), argc, argv);
+    EACH (pair, &labels)
+        PUSH(&options.labels, parse_label(*pair));
+    free(labels.items);
     if (first == argc)
         usage_error(&record_command, "record needs a program to run");
     if (max_size && (uint64_t)max_size < SMALLEST_MAX_SIZE)
