@@ -149,6 +149,14 @@ static bool find_retry(struct trace *trace, const struct call *call, struct call
     return retry->id && is_retry(trace, call, retry);
 }
 
+const char *verdict_name(enum verdict verdict)
+{
+    static const char *const names[] = {[VERDICT_ROUTINE] = "routine",
+                                        [VERDICT_HANDLED] = "handled",
+                                        [VERDICT_UNHANDLED] = "unhandled"};
+    return names[verdict];
+}
+
 bool failure_is_expected(const struct call *call)
 {
     return call->code == CUDA_ERROR_NOT_READY || call->code == CUDA_ERROR_DEINITIALIZED ||

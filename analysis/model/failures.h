@@ -9,6 +9,8 @@ enum verdict {
     VERDICT_UNHANDLED,
 };
 
+const char *verdict_name(enum verdict verdict);
+
 enum { MOST_LISTED_FAILURES = 32 };
 
 // The lists hold the first MOST_LISTED_FAILURES outermost calls of each kind.

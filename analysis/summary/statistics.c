@@ -3,8 +3,9 @@
 #include <string.h>
 
 #include "analysis/model/failures.h"
-#include "analysis/model/graphs.h"
 #include "analysis/model/limits.h"
+#include "analysis/model/work.h"
+#include "analysis/summary/graph_runs.h"
 #include "base/numbers.h"
 #include "schema/api/transfer.h"
 
@@ -18,6 +19,11 @@ struct place {
     const char *rule;
 };
 
+struct open_call {
+    struct call call; // its id is 0 if the thread has none
+    call_list nested;
+};
+
 struct gathering {
     struct trace *trace;
     rule_finder *rule_of;
@@ -25,6 +31,8 @@ struct gathering {
     // These hold positions in the result's lists, plus one.
     struct map apis, kernels;
     struct map places;
+    struct map threads; // the struct open_call of each
+    struct graph_runs graphs;
 };
 
 static struct tally *tally_of(tally_list *tallies, struct map *positions, uint64_t key,
@@ -45,12 +53,32 @@ static struct tally *kernel_tally(struct gathering *gathering, int64_t kernel)
                     trace_kernel_name(gathering->trace, kernel));
 }
 
-static void count_call(struct tally *tally, const struct call *call)
+static void count_call(struct tally *tally, const struct call *call, int64_t startup)
 {
     tally->calls++;
     tally->failed += call->code != 0;
-    if (call->returned)
-        distribution_add(&tally->time, call->duration);
+    if (!call->returned)
+        return;
+    distribution_add(&tally->time, call->duration);
+    tally->startup = sum(tally->startup, startup);
+    if (!startup || startup < call->duration)
+        distribution_add(&tally->steady_time, call->duration - startup);
+}
+
+static void count_launch(struct gathering *gathering, const struct call *call,
+                         const call_list *nested, int64_t startup)
+{
+    struct tally *tally = kernel_tally(gathering, call->kernel);
+    count_call(tally, call, startup);
+    if (call->code || !call->returned)
+        return;
+    const struct call *made = call;
+    EACH (inner, nested)
+        made = api_real_kind(inner->api) == KIND_LAUNCH ? inner : made;
+    if (work_captured_into(gathering->trace, made))
+        tally->captured++;
+    else
+        tally->runs++;
 }
 
 static const struct place *judge(struct gathering *gathering, const struct call *call)
@@ -90,14 +118,16 @@ static void count_error(error_list *errors, const char *name, int code, enum ver
     errors->items[i].routine += verdict == VERDICT_ROUTINE;
 }
 
-static void count_outermost(struct gathering *gathering, const struct call *call)
+static void count_outermost(struct gathering *gathering, const struct call *call,
+                            const call_list *nested)
 {
     struct statistics *result = &gathering->result;
     const char *name = call->api->name;
+    int64_t startup = startup_add(&result->startup, gathering->trace, call, nested);
     count_call(tally_of(&result->apis, &gathering->apis, hash_bytes(name, strlen(name), 0), name),
-               call);
+               call, startup);
     if (call->kernel && api_real_kind(call->api) == KIND_LAUNCH)
-        count_call(kernel_tally(gathering, call->kernel), call);
+        count_launch(gathering, call, nested, startup);
     if (!call->code)
         return;
     const struct place *place = judge(gathering, call);
@@ -107,42 +137,68 @@ static void count_outermost(struct gathering *gathering, const struct call *call
         count_error(&result->rules, place->rule, 0, place->verdict);
 }
 
-static enum work_kind direction_of(struct trace *trace, const struct call *call,
-                                   const struct transfer *transfer)
-{
-    if (transfer->src.space == SPACE_NONE)
-        return WORK_MEMSET;
-    bool from_host = transfer->src.space == SPACE_HOST;
-    bool to_host = transfer->dst.space == SPACE_HOST;
-    // Where the call leaves it to the addresses, the host data that was recorded tells.
-    if (transfer->src.space == SPACE_ANY || transfer->dst.space == SPACE_ANY) {
-        payload_list payloads = trace_payloads(trace, call->id);
-        EACH (payload, &payloads) {
-            from_host |= payload->role == PAYLOAD_UPLOAD;
-            to_host |= payload->role == PAYLOAD_READBACK;
-        }
-        free(payloads.items);
-    }
-    if (from_host)
-        return to_host ? WORK_HOST_TO_HOST : WORK_HOST_TO_DEVICE;
-    return to_host ? WORK_DEVICE_TO_HOST : WORK_DEVICE_TO_DEVICE;
-}
-
 // The innermost call is counted: it gives bytes, where a runtime call may give elements.
 static void count_bytes(struct gathering *gathering, const struct call *call)
 {
     struct trace *trace = gathering->trace;
     enum api_kind kind = api_real_kind(call->api);
-    if ((kind != KIND_COPY && kind != KIND_MEMSET) || call->api->flags & API_COLLECTIVE ||
-        call->span || call->code || !call->returned || graph_capturing(trace, call))
-        return;
-    struct roles roles;
     struct transfer transfer;
-    trace_roles(trace, call, &roles);
-    if (!transfer_describe(&transfer, &roles))
+    enum work_kind direction;
+    if ((kind != KIND_COPY && kind != KIND_MEMSET) || call->span || call->code || !call->returned ||
+        !transfer_as_made(&transfer, call->api, trace_arguments(trace, call)) ||
+        work_captured_into(trace, call) || !work_direction(trace, call, &direction))
         return;
-    uint64_t *bytes = &gathering->result.bytes[direction_of(trace, call, &transfer)];
+    uint64_t *bytes = &gathering->result.bytes[direction];
     *bytes = sum(*bytes, region_bytes(&transfer.dst.region));
+}
+
+static void count_open_call(struct gathering *gathering, struct open_call *open)
+{
+    if (open->call.id)
+        count_outermost(gathering, &open->call, &open->nested);
+    open->call.id = 0;
+    open->nested.count = 0;
+}
+
+// An outermost call is counted once its nested ones have come, which saves a query for them.
+static void take_call(struct gathering *gathering, const struct call *call)
+{
+    struct open_call *open = map_get_pointer(&gathering->threads, call->thread);
+    if (!open) {
+        open = allocate(sizeof *open);
+        map_set_pointer(&gathering->threads, call->thread, open);
+    }
+    if (call->parent) {
+        PUSH(&open->nested, *call);
+    } else {
+        count_open_call(gathering, open);
+        open->call = *call;
+    }
+    if (call->id >= open->call.id + open->call.span)
+        count_open_call(gathering, open);
+    count_bytes(gathering, call);
+    graph_runs_add(&gathering->graphs, gathering->trace, call);
+}
+
+static void finish_calls(struct gathering *gathering)
+{
+    struct map_entry each;
+    for (size_t position = 0; map_next(&gathering->threads, &position, &each);) {
+        struct open_call *open = (struct open_call *)each.value;
+        count_open_call(gathering, open);
+        free(open->nested.items);
+    }
+    map_free(&gathering->threads, free);
+    startup_finish(&gathering->result.startup);
+    graph_runs_finish(&gathering->graphs);
+    for (size_t position = 0; map_next(&gathering->graphs.runs, &position, &each);) {
+        struct tally *tally = kernel_tally(gathering, (int64_t)each.key);
+        tally->graph_runs = each.value;
+        tally->runs = sum(tally->runs, each.value);
+    }
+    map_free(&gathering->graphs.runs, NULL);
+    gathering->result.graph_launches = gathering->graphs.launches;
+    gathering->result.incomplete_graph_launches = gathering->graphs.incomplete;
 }
 
 static int compare_tallies(const void *left, const void *right)
@@ -162,16 +218,29 @@ static void sort_tallies(tally_list *tallies)
         qsort(tallies->items, tallies->count, sizeof *tallies->items, compare_tallies);
 }
 
+static int compare_steady_times(const void *left, const void *right)
+{
+    const struct tally *a = left;
+    const struct tally *b = right;
+    if (a->gpu_time.total == b->gpu_time.total && a->steady_time.total != b->steady_time.total)
+        return a->steady_time.total > b->steady_time.total ? -1 : 1;
+    return compare_tallies(left, right);
+}
+
+void tallies_sort_by_steady_time(tally_list *tallies)
+{
+    if (tallies->count)
+        qsort(tallies->items, tallies->count, sizeof *tallies->items, compare_steady_times);
+}
+
 struct statistics statistics_gather(struct trace *trace, int64_t process, rule_finder *rule_of)
 {
     struct gathering gathering = {.trace = trace, .rule_of = rule_of};
     struct cursor *cursor = trace_select(trace, (struct call_filter){.process = process});
-    for (struct call call; cursor_next(cursor, &call); trace_trim(trace)) {
-        if (!call.parent)
-            count_outermost(&gathering, &call);
-        count_bytes(&gathering, &call);
-    }
+    for (struct call call; cursor_next(cursor, &call); trace_trim(trace))
+        take_call(&gathering, &call);
     cursor_close(cursor);
+    finish_calls(&gathering);
 
     cursor = trace_select_work(trace, process);
     for (struct gpu_work work; cursor_next_work(cursor, &work);) {
@@ -192,6 +261,7 @@ static void free_tallies(tally_list *tallies)
 {
     EACH (tally, tallies) {
         distribution_free(&tally->time);
+        distribution_free(&tally->steady_time);
         distribution_free(&tally->gpu_time);
     }
     free(tallies->items);

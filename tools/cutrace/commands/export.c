@@ -2,17 +2,15 @@
 #include <string.h>
 #include <strings.h>
 
-#include "analysis/ranks/clocks.h"
 #include "schema/trace/storage/side_files.h"
 #include "tools/cutrace/commands/checks.h"
+#include "tools/cutrace/commands/export_many.h"
 #include "tools/cutrace/formats/c/program.h"
 #include "tools/cutrace/formats/json.h"
 #include "tools/cutrace/formats/output.h"
 #include "tools/cutrace/formats/perfetto.h"
 #include "tools/cutrace/formats/report.h"
 #include "tools/cutrace/formats/summary.h"
-
-enum { EXPORT_VERSION = 1 };
 
 struct export
 {
@@ -31,21 +29,10 @@ struct export
     bool keep_addresses;
 };
 
-static cJSON *describe_failure(const struct export *export)
-{
-    cJSON *failure = json_call(export->trace, &export->diagnosis.call);
-    if (export->diagnosis.kind)
-        json_add_explanation(failure, export->trace, &export->diagnosis);
-    return failure;
-}
-
 // On one line, so that the summaries of many traces make a file of JSON Lines.
 static void write_summary(const struct export *export)
 {
-    cJSON *object = cJSON_CreateObject();
-    value_add(object, "version", value_from_signed(EXPORT_VERSION));
-    value_add(object, "summary", summary_json(export->trace, export->process));
-    value_add(object, "failure", describe_failure(export));
+    cJSON *object = summary_line(export->trace, export->process, &export->diagnosis);
     if (export->checks)
         value_add(object, "findings", json_findings(export->trace, &export->checkup.findings));
     json_write(export->stream, object);
@@ -76,7 +63,7 @@ static void write_json(const struct export *export)
     fprintf(stream, "{\"version\":%d,\n\"summary\":", EXPORT_VERSION);
     json_write(stream, summary_json(export->trace, export->process));
     fputs(",\n\"failure\":", stream);
-    json_write(stream, describe_failure(export));
+    json_write(stream, summary_failure(export->trace, export->process, &export->diagnosis));
     if (export->checks) {
         fputs(",\n\"findings\":", stream);
         json_write(stream, json_findings(export->trace, &export->checkup.findings));
@@ -208,44 +195,12 @@ static int copy_trace(const struct export *export, bool named, int count, char *
     return STATUS_DONE;
 }
 
-// One trace is open at a time, as a job may have more than a process can open.
-static int write_job_timeline(const struct export *export, int count, char **paths)
+static int write_many(const struct export *export, int count, char **paths)
 {
     if (export->checks || export->process)
         usage_error(&export_command, "--check and --process take one trace");
-    struct job_ranks job = {0};
-    struct clock *clocks = allocate(count * sizeof *clocks);
-    for (int i = 0; i < count; i++) {
-        struct trace *trace = trace_open(paths[i]);
-        if (export->output)
-            command_protect_trace(trace, export->output);
-        clocks[i] = (struct clock){.path = paths[i], .started = trace_number(trace, "started")};
-        job_add(&job, trace);
-        trace_close(trace);
-    }
-    job_match(&job);
-    size_t unaligned = clocks_align(&job, clocks, count);
-    job_free(&job);
-    if (unaligned)
-        warn("not all traces share a finished collective, so the clocks of their hosts place %zu",
-             unaligned);
-    if (export->output)
-        output_refuse_trace(export->output);
-    FILE *stream = export->output ? output_create(export->output) : stdout;
-    struct timeline *timeline = perfetto_begin(stream);
-    for (int i = 0; i < count; i++) {
-        struct trace *trace = trace_open(paths[i]);
-        struct failures failures = failures_survey(trace, failures_pick_process(trace));
-        struct diagnosis diagnosis = diagnose_process(trace, &failures);
-        perfetto_add(timeline, trace, 0, clocks[i].offset, &diagnosis, &(diagnosis_list){0});
-        diagnosis_free(&diagnosis);
-        failures_free(&failures);
-        trace_close(trace);
-    }
-    perfetto_end(timeline);
-    command_finish_output(stream, export->output ? export->output : "the output");
-    free(clocks);
-    return STATUS_DONE;
+    return export->summary ? export_summaries(paths, count, export->output)
+                           : export_job_timeline(paths, count, export->output);
 }
 
 static int run(int argc, char **argv)
@@ -258,7 +213,8 @@ static int run(int argc, char **argv)
          "json, jsonl, perfetto, html, c or sqlite; by default as FILE ends, or json"},
         {"output", 'o', OPTION_TEXT, &export.output, "FILE",
          "write there, and not to the standard output"},
-        {"summary", 0, OPTION_FLAG, &export.summary, NULL, "in json or jsonl, leave out the calls"},
+        {"summary", 0, OPTION_FLAG, &export.summary, NULL,
+         "in json or jsonl, leave out the calls; a line for each trace"},
         {"nested", 0, OPTION_FLAG, &export.nested, NULL, "in jsonl, give nested calls rows too"},
         {"flat", 0, OPTION_FLAG, &export.flat, NULL,
          "in jsonl, give args as text, so that no row holds an object"},
@@ -281,8 +237,8 @@ static int run(int argc, char **argv)
     export.output = export.output && strcmp(export.output, "-") != 0 ? export.output : NULL;
     if (!format->write)
         return copy_trace(&export, named != NULL, argc - first, argv + first);
-    if (format->write == write_perfetto && argc - first > 1)
-        return write_job_timeline(&export, argc - first, argv + first);
+    if ((export.summary || format->write == write_perfetto) && argc - first > 1)
+        return write_many(&export, argc - first, argv + first);
     export.trace = command_open_trace(&export_command, argc - first, argv + first);
     // Before the checks, which can take long.
     if (export.output) {

@@ -5,6 +5,7 @@
 #include "analysis/summary/collective_use.h"
 #include "base/numbers.h"
 #include "tools/cutrace/commands/command.h"
+#include "tools/cutrace/commands/screening.h"
 #include "tools/cutrace/formats/cuts.h"
 #include "tools/cutrace/formats/json.h"
 #include "tools/cutrace/formats/plain.h"
@@ -18,6 +19,7 @@ static void print_run(struct trace *trace)
         strftime(date, sizeof date, "%F %T UTC", &parts);
     char *end = plain_describe_end(trace);
     const char *host = trace_text(trace, "host");
+    print_line(stdout, "trace       %s", trace_path(trace));
     print_line(stdout, "command     %s", trace_text(trace, "command"));
     print_line(stdout, "recorded    %s%s%s, by cutrace %s%s%s%s%s", date, *host ? " on " : "", host,
                trace_text(trace, "cutrace version"),
@@ -31,6 +33,16 @@ static void print_run(struct trace *trace)
         print_line(stdout, "reduced     from %" PRId64 " calls",
                    trace_number(trace, "reduced from"));
     free(end);
+}
+
+static void print_labels(struct trace *trace)
+{
+    if (*trace_text(trace, "job"))
+        print_line(stdout, "job         %s", trace_text(trace, "job"));
+    run_label_list labels = trace_labels(trace);
+    EACH (label, &labels)
+        print_line(stdout, "label       %s=%s", label->key, label->value);
+    free(labels.items);
 }
 
 static void print_rank(struct trace *trace, int64_t process)
@@ -54,12 +66,14 @@ static void print_process(struct trace *trace, const struct process *process)
 {
     print_line(stdout, "process %-3" PRId64 " pid %" PRId64 ", %" PRId64 " calls: %s", process->id,
                process->pid, process->calls, process->command);
-    print_line(stdout, "  driver    CUDA %d.%d, CUPTI %d", process->driver_version / 1000,
-               process->driver_version % 1000 / 10, process->cupti_version);
+    const char *build = trace_text(trace, "driver build");
+    print_line(stdout, "  driver    %s%sCUDA %d.%d, CUPTI %d", build, *build ? ", " : "",
+               process->driver_version / 1000, process->driver_version % 1000 / 10,
+               process->cupti_version);
     EACH (device, trace_devices(trace)) {
         if (device->process == process->id)
-            print_line(stdout, "  device %-2d %s, %" PRIu64 " MiB", device->ordinal, device->name,
-                       device->memory / MIB);
+            print_line(stdout, "  device %-2d %s, %" PRIu64 " MiB%s%s", device->ordinal,
+                       device->name, device->memory / MIB, *device->uuid ? ", " : "", device->uuid);
     }
     print_rank(trace, process->id);
     cuts_print_process(trace, process->id);
@@ -71,6 +85,7 @@ static void print_info(struct trace *trace)
     struct stat status = {0};
     stat(trace_path(trace), &status);
     print_run(trace);
+    print_labels(trace);
     EACH (process, trace_processes(trace))
         print_process(trace, process);
     print_line(stdout,
@@ -96,14 +111,46 @@ static void print_info(struct trace *trace)
     free(warnings.items);
 }
 
+// Reads all that the text or the JSON does.
+static void try_info(const char *path)
+{
+    struct trace *trace = trace_open(path);
+    cJSON_Delete(json_info(trace, 0));
+    collective_use_gather(trace, 0);
+    trace_close(trace);
+}
+
+// One trace is open at a time, as there may be more than a process can open.
+static int print_many(char *const *paths, int count, bool json)
+{
+    struct screening screening = {.paths = paths, .count = count, .read = try_info};
+    int printed = 0;
+    for (int i = 0; i < count; i++) {
+        if (!screening_passes(&screening))
+            continue;
+        struct trace *trace = trace_open(paths[i]);
+        if (json)
+            json_write(stdout, json_info(trace, 0));
+        if (json || printed)
+            putchar('\n');
+        if (!json)
+            print_info(trace);
+        printed++;
+        trace_close(trace);
+    }
+    return printed < count ? STATUS_BAD_INPUT : STATUS_DONE;
+}
+
 static int run(int argc, char **argv)
 {
     bool json = false;
     const struct option_spec specs[] = {JSON_OPTION(&json)};
     int first = options_parse(&info_command, specs, LENGTH(specs), argc, argv);
+    if (argc - first > 1)
+        return print_many(argv + first, argc - first, json);
     struct trace *trace = command_open_trace(&info_command, argc - first, argv + first);
     if (json)
-        json_print(json_info(trace));
+        json_print(json_info(trace, 0));
     else
         print_info(trace);
     trace_close(trace);
@@ -112,7 +159,7 @@ static int run(int argc, char **argv)
 
 const struct command info_command = {
     "info",
-    "[TRACE]",
+    "[TRACE...]",
     "Show what a trace holds, and whether it is complete and replayable",
     "cutrace info train.db",
     run,

@@ -1,10 +1,16 @@
 #include "tools/cutrace/formats/json.h"
 
 #include <inttypes.h>
+#include <time.h>
 
 #include "analysis/explain/fingerprint.h"
 #include "analysis/model/blockers.h"
 #include "analysis/model/collectives.h"
+#include "analysis/model/failures.h"
+#include "analysis/model/parameters.h"
+#include "analysis/model/work.h"
+#include "analysis/summary/origin.h"
+#include "base/numbers.h"
 #include "schema/api/transfer.h"
 #include "tools/cutrace/formats/cuts.h"
 
@@ -100,16 +106,40 @@ cJSON *json_full_call(struct trace *trace, const struct call *call)
     value_add(object, "duration",
               call->returned ? value_from_signed(call->duration) : cJSON_CreateNull());
     value_add(object, "args", json_arguments(trace, call));
+    value_add(object, "parameters", launch_parameters_json(trace, call));
     return object;
+}
+
+static void replace_with_text(cJSON *row, const char *key)
+{
+    const cJSON *value = cJSON_GetObjectItemCaseSensitive(row, key);
+    char *text = cJSON_IsNull(value) ? NULL : cJSON_PrintUnformatted(value);
+    cJSON_DeleteItemFromObjectCaseSensitive(row, key);
+    value_add(row, key, text ? cJSON_CreateString(text) : cJSON_CreateNull());
+    free(text);
 }
 
 static void flatten(cJSON *row)
 {
-    char *arguments = cJSON_PrintUnformatted(cJSON_GetObjectItemCaseSensitive(row, "args"));
     cJSON_DeleteItemFromObjectCaseSensitive(row, "location");
-    cJSON_DeleteItemFromObjectCaseSensitive(row, "args");
-    value_add(row, "args", cJSON_CreateString(arguments));
-    free(arguments);
+    replace_with_text(row, "args");
+    replace_with_text(row, "parameters");
+}
+
+static void add_outcome(cJSON *row, struct trace *trace, const struct call *call)
+{
+    enum work_kind direction;
+    value_add(row, "actual_direction",
+              value_from_text(work_direction(trace, call, &direction) ? work_kind_name(direction)
+                                                                      : NULL));
+    bool is_work =
+        KIND_BIT(api_real_kind(call->api)) & KINDS_OF_WORK || call->api->flags & API_COLLECTIVE;
+    value_add(row, "captured",
+              is_work ? cJSON_CreateBool(work_captured_into(trace, call) != 0)
+                      : cJSON_CreateNull());
+    bool is_judged = call->code && !call->parent;
+    value_add(row, "verdict",
+              value_from_text(is_judged ? verdict_name(failure_judge(trace, call)) : NULL));
 }
 
 cJSON *json_row(struct trace *trace, const struct call *call, bool flat)
@@ -126,6 +156,7 @@ cJSON *json_row(struct trace *trace, const struct call *call, bool flat)
     value_add(object, "direction", value_from_text(moves ? transfer_direction(&transfer) : NULL));
     value_add(object, "bytes",
               moves ? value_from_unsigned(region_bytes(&transfer.dst.region)) : cJSON_CreateNull());
+    add_outcome(object, trace, call);
     return object;
 }
 
@@ -185,6 +216,12 @@ cJSON *json_blockers(struct trace *trace, int64_t process, int64_t until)
     return list;
 }
 
+static void add_rank(cJSON *object, struct job_rank place)
+{
+    value_add(object, "rank", place.size ? value_from_signed(place.rank) : cJSON_CreateNull());
+    value_add(object, "ranks", place.size ? value_from_signed(place.size) : cJSON_CreateNull());
+}
+
 static cJSON *json_process(struct trace *trace, const struct process *process)
 {
     cJSON *object = cJSON_CreateObject();
@@ -194,9 +231,7 @@ static cJSON *json_process(struct trace *trace, const struct process *process)
     value_add(object, "calls", value_from_signed(process->calls));
     value_add(object, "driver_version", value_from_signed(process->driver_version));
     value_add(object, "cupti_version", value_from_signed(process->cupti_version));
-    struct job_rank place = trace_rank(trace, process->id);
-    value_add(object, "rank", place.size ? value_from_signed(place.rank) : cJSON_CreateNull());
-    value_add(object, "ranks", place.size ? value_from_signed(place.size) : cJSON_CreateNull());
+    add_rank(object, trace_rank(trace, process->id));
     value_add(object, "dropped", cuts_json_process(trace, process->id));
     cJSON *devices = cJSON_AddArrayToObject(object, "devices");
     EACH (device, trace_devices(trace)) {
@@ -205,6 +240,7 @@ static cJSON *json_process(struct trace *trace, const struct process *process)
         cJSON *entry = value_append_object(devices);
         value_add(entry, "name", value_from_text(device->name));
         value_add(entry, "memory", value_from_unsigned(device->memory));
+        value_add(entry, "uuid", text_or_null(device->uuid));
     }
     return object;
 }
@@ -227,11 +263,62 @@ void json_add_ending(cJSON *object, struct trace *trace)
     free(warnings.items);
 }
 
-cJSON *json_info(struct trace *trace)
+// As in 2025-01-31T23:59:59.250Z. A number of nanoseconds would be beyond 2^53.
+static cJSON *json_start(struct trace *trace)
+{
+    int64_t started = trace_number(trace, "started");
+    time_t seconds = started / SECOND;
+    struct tm parts;
+    char date[32];
+    if (started <= 0 || !gmtime_r(&seconds, &parts) ||
+        !strftime(date, sizeof date, "%FT%T", &parts))
+        return cJSON_CreateNull();
+    char *text = format_string("%s.%03dZ", date, (int)(started % SECOND / MILLISECOND));
+    cJSON *value = value_from_text(text);
+    free(text);
+    return value;
+}
+
+static cJSON *json_labels(struct trace *trace)
+{
+    run_label_list labels = trace_labels(trace);
+    cJSON *object = labels.count ? cJSON_CreateObject() : cJSON_CreateNull();
+    EACH (label, &labels) {
+        cJSON *key = value_from_text(label->key); // which is then valid UTF-8
+        cJSON_AddItemToObject(object, key->valuestring, value_from_text(label->value));
+        cJSON_Delete(key);
+    }
+    free(labels.items);
+    return object;
+}
+
+static cJSON *json_gpus(struct trace *trace, int64_t process)
+{
+    string_list uuids = origin_gpus(trace, process);
+    cJSON *list = uuids.count ? cJSON_CreateArray() : cJSON_CreateNull();
+    EACH (uuid, &uuids)
+        cJSON_AddItemToArray(list, value_from_text(*uuid));
+    free(uuids.items);
+    return list;
+}
+
+static void add_origin(cJSON *object, struct trace *trace, int64_t process)
+{
+    value_add(object, "trace", value_from_text(trace_path(trace)));
+    value_add(object, "started", json_start(trace));
+    value_add(object, "job_id", text_or_null(trace_text(trace, "job")));
+    add_rank(object, origin_rank(trace, process));
+    value_add(object, "gpu_uuids", json_gpus(trace, process));
+    value_add(object, "driver_build", text_or_null(trace_text(trace, "driver build")));
+    value_add(object, "labels", json_labels(trace));
+}
+
+cJSON *json_info(struct trace *trace, int64_t process)
 {
     struct trace_totals totals = trace_totals(trace);
     cJSON *blockers = json_blockers(trace, 0, 0);
     cJSON *object = cJSON_CreateObject();
+    add_origin(object, trace, process);
     value_add(object, "command", value_from_text(trace_text(trace, "command")));
     value_add(object, "host", text_or_null(trace_text(trace, "host")));
     value_add(object, "cutrace_version", value_from_text(trace_text(trace, "cutrace version")));
@@ -246,8 +333,8 @@ cJSON *json_info(struct trace *trace)
     value_add(object, "replayable", cJSON_CreateBool(!blockers->child));
     value_add(object, "unsupported", blockers);
     cJSON *processes = cJSON_AddArrayToObject(object, "processes");
-    EACH (process, trace_processes(trace))
-        cJSON_AddItemToArray(processes, json_process(trace, process));
+    EACH (each, trace_processes(trace))
+        cJSON_AddItemToArray(processes, json_process(trace, each));
     return object;
 }
 

@@ -6,11 +6,11 @@
 // id, api, code, error and location; null for a call with the id 0.
 cJSON *json_call(struct trace *trace, const struct call *call);
 
-// The same with the thread, the times and the arguments.
+// The same with the thread, the times, the arguments and a launch's parameters.
 cJSON *json_full_call(struct trace *trace, const struct call *call);
 
-// The same with its line and a copy's size as plain keys, for a table. A flat row holds no
-// object: it has no `location`, and `args` is JSON text.
+// The same with its line and what became of it as plain keys, for a table. A flat row holds no
+// object: it has no `location`, and `args` and `parameters` are JSON text.
 cJSON *json_row(struct trace *trace, const struct call *call, bool flat);
 
 // Adds kind, message, related and the rest of an explanation to an object.
@@ -22,10 +22,11 @@ cJSON *json_findings(struct trace *trace, const diagnosis_list *findings);
 // `failure`, and its explanation beside it.
 cJSON *json_diagnosis(struct trace *trace, const struct diagnosis *diagnosis);
 
-// What `info` shows.
 // How the program ended, and what its trace lacks.
 void json_add_ending(cJSON *object, struct trace *trace);
-cJSON *json_info(struct trace *trace);
+
+// What `info` shows. Its rank and GPUs are those of that process, or of all for 0.
+cJSON *json_info(struct trace *trace, int64_t process);
 cJSON *json_blockers(struct trace *trace, int64_t process, int64_t until);
 
 // Writes a value with no line break after it, and deletes it.

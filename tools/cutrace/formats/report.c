@@ -3,13 +3,12 @@
 #include <inttypes.h>
 
 #include "analysis/explain/fingerprint.h"
-#include "analysis/summary/statistics.h"
 #include "base/numbers.h"
 #include "tools/cutrace/formats/ending.h"
 #include "tools/cutrace/formats/html.h"
 #include "tools/cutrace/formats/plain.h"
 
-enum { TOP = 10, OTHERS_SHOWN = 8, LONGEST_NAME = 200 };
+enum { OTHERS_SHOWN = 8 };
 
 extern const char report_style[], report_script[];
 
@@ -146,49 +145,18 @@ static void write_findings(const struct report *report)
     fputs("</section>\n", report->stream);
 }
 
-static void write_tally(FILE *stream, const struct tally *tally, bool on_gpu)
+static void write_labels(const struct report *report)
 {
-    const struct distribution *time = on_gpu ? &tally->gpu_time : &tally->time;
-    int length = function_name_length(tally->name);
-    fputs("<tr>", stream);
-    html_element(stream, "td class=name", "%.*s%s", (int)smaller(length, LONGEST_NAME), tally->name,
-                 length > LONGEST_NAME ? "…" : "");
-    html_element(stream, "td", "%" PRIu64, on_gpu ? time->count : tally->calls);
-    html_element(stream, "td", "%" PRIu64, tally->failed);
-    html_element(stream, "td", "%s", amount_of_time(time->total).text);
-    html_element(stream, "td", "%s", amount_of_time(distribution_percentile(time, 50)).text);
-    html_element(stream, "td", "%s", amount_of_time(distribution_percentile(time, 99)).text);
-    fputs("</tr>\n", stream);
-}
-
-static void write_top(FILE *stream, const tally_list *tallies, const char *what)
-{
-    if (!tallies->count)
-        return;
-    bool on_gpu = tallies->items[0].gpu_time.count > 0;
-    html_element(stream, "h2", "Top %ss, by time %s", what,
-                 on_gpu ? "on the GPU" : "on the calling thread");
-    fprintf(stream,
-            "<table class=numbers><tr><th class=name>%s<th>count<th>failed<th>total<th>median"
-            "<th>99th percentile</tr>\n",
-            what);
-    for (size_t i = 0; i < tallies->count && i < TOP; i++)
-        write_tally(stream, &tallies->items[i], on_gpu);
-    fputs("</table>", stream);
-    if (tallies->count > TOP)
-        html_element(stream, "p class=quiet",
-                     "%zu more are left out; 'cutrace export --summary' has all.",
-                     tallies->count - TOP);
-}
-
-static void write_statistics(const struct report *report)
-{
-    struct statistics statistics = statistics_gather(report->trace, report->process, diagnose_kind);
-    fputs("<section id=top>", report->stream);
-    write_top(report->stream, &statistics.apis, "call");
-    write_top(report->stream, &statistics.kernels, "kernel");
-    fputs("</section>\n", report->stream);
-    statistics_free(&statistics);
+    if (*trace_text(report->trace, "job")) {
+        fputs("<dt>job</dt>", report->stream);
+        html_element(report->stream, "dd", "%s", trace_text(report->trace, "job"));
+    }
+    run_label_list labels = trace_labels(report->trace);
+    EACH (label, &labels) {
+        fputs("<dt>label</dt>", report->stream);
+        html_element(report->stream, "dd", "%s=%s", label->key, label->value);
+    }
+    free(labels.items);
 }
 
 static void write_run(const struct report *report)
@@ -201,19 +169,22 @@ static void write_run(const struct report *report)
     fputs("<dt>ended</dt>", stream);
     html_element(stream, "dd", "%s, after %s", end, amount_of_time(trace_end_time(trace)).text);
     free(end);
+    write_labels(report);
     EACH (process, trace_processes(trace)) {
         if (report->diagnosis->kind ? process->id != report->diagnosis->call.process
                                     : process != trace_processes(trace)->items)
             continue;
         fputs("<dt>driver</dt>", stream);
-        html_element(stream, "dd", "CUDA %d.%d", process->driver_version / 1000,
-                     process->driver_version % 1000 / 10);
+        const char *build = trace_text(trace, "driver build");
+        html_element(stream, "dd", "%s%sCUDA %d.%d", build, *build ? ", " : "",
+                     process->driver_version / 1000, process->driver_version % 1000 / 10);
         EACH (device, trace_devices(trace)) {
             if (device->process != process->id)
                 continue;
             html_element(stream, "dt", "device %d", device->ordinal);
-            html_element(stream, "dd", "%s, %s", device->name,
-                         amount_of_bytes(device->memory).text);
+            html_element(stream, "dd", "%s, %s%s%s", device->name,
+                         amount_of_bytes(device->memory).text, *device->uuid ? ", " : "",
+                         device->uuid);
         }
     }
     if (report->diagnosis->kind) {
@@ -240,7 +211,7 @@ void report_write(const struct report *report)
     write_findings(report);
     report_write_buffer(report);
     report_write_memory(report);
-    write_statistics(report);
+    report_write_times(report);
     report_write_calls(report);
     write_run(report);
     fprintf(stream, "</main>\n<script>\n%s</script>\n</html>\n", report_script);

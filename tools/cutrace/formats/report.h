@@ -17,5 +17,6 @@ void report_write(const struct report *report);
 
 // Its sections that have files of their own.
 void report_write_buffer(const struct report *report);
+void report_write_times(const struct report *report);
 void report_write_memory(const struct report *report);
 void report_write_calls(const struct report *report);

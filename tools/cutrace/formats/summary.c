@@ -1,10 +1,10 @@
 #include "tools/cutrace/formats/summary.h"
 
-#include "analysis/explain/diagnosis.h"
 #include "analysis/summary/collective_use.h"
 #include "analysis/summary/memory_use.h"
 #include "analysis/summary/statistics.h"
 #include "tools/cutrace/formats/json.h"
+#include "tools/cutrace/formats/ranks.h"
 
 enum { MOST_LEAKS = 100 };
 
@@ -32,8 +32,14 @@ static cJSON *describe_tallies(const tally_list *tallies, bool kernels)
         value_add(object, "calls", value_from_unsigned(tally->calls));
         value_add(object, "failed", value_from_unsigned(tally->failed));
         value_add(object, "time", describe_times(&tally->time));
-        if (kernels)
-            value_add(object, "gpu_time", describe_times(&tally->gpu_time));
+        value_add(object, "startup", value_from_unsigned(tally->startup));
+        value_add(object, "steady_time", describe_times(&tally->steady_time));
+        if (!kernels)
+            continue;
+        value_add(object, "captured", value_from_unsigned(tally->captured));
+        value_add(object, "runs", value_from_unsigned(tally->runs));
+        value_add(object, "graph_runs", value_from_unsigned(tally->graph_runs));
+        value_add(object, "gpu_time", describe_times(&tally->gpu_time));
     }
     return list;
 }
@@ -50,8 +56,36 @@ static cJSON *describe_errors(const error_list *errors, bool rules)
                   value_from_unsigned(error->unhandled + error->handled + error->routine));
         value_add(object, "unhandled", value_from_unsigned(error->unhandled));
         value_add(object, "handled", value_from_unsigned(error->handled));
+        if (!rules)
+            value_add(object, "routine", value_from_unsigned(error->routine));
     }
     return list;
+}
+
+static void add_error_totals(cJSON *object, const error_list *codes)
+{
+    struct error_tally all = {0};
+    EACH (error, codes) {
+        all.unhandled += error->unhandled;
+        all.handled += error->handled;
+        all.routine += error->routine;
+    }
+    value_add(object, "unhandled", value_from_unsigned(all.unhandled));
+    value_add(object, "handled", value_from_unsigned(all.handled));
+    value_add(object, "routine", value_from_unsigned(all.routine));
+}
+
+static cJSON *describe_startup(const struct startup *startup)
+{
+    const uint64_t *times = startup->times;
+    cJSON *object = cJSON_CreateObject();
+    value_add(object, "total", value_from_unsigned(startup_total(startup)));
+    value_add(object, "init",
+              startup->lacks_init ? cJSON_CreateNull() : value_from_unsigned(times[STARTUP_INIT]));
+    value_add(object, "contexts", value_from_unsigned(times[STARTUP_CONTEXT]));
+    value_add(object, "modules", value_from_unsigned(times[STARTUP_MODULES]));
+    value_add(object, "first_launches", value_from_unsigned(times[STARTUP_FIRST_LAUNCH]));
+    return object;
 }
 
 static void add_statistics(cJSON *summary, struct trace *trace, int64_t process)
@@ -64,9 +98,14 @@ static void add_statistics(cJSON *summary, struct trace *trace, int64_t process)
         [WORK_MEMSET] = "memset",
     };
     struct statistics statistics = statistics_gather(trace, process, diagnose_kind);
+    value_add(summary, "startup", describe_startup(&statistics.startup));
     value_add(summary, "by_api", describe_tallies(&statistics.apis, false));
     value_add(summary, "by_kernel", describe_tallies(&statistics.kernels, true));
+    cJSON *graphs = cJSON_AddObjectToObject(summary, "graphs");
+    value_add(graphs, "launches", value_from_unsigned(statistics.graph_launches));
+    value_add(graphs, "incomplete", value_from_unsigned(statistics.incomplete_graph_launches));
     cJSON *errors = cJSON_AddObjectToObject(summary, "errors");
+    add_error_totals(errors, &statistics.codes);
     value_add(errors, "by_code", describe_errors(&statistics.codes, false));
     value_add(errors, "by_rule", describe_errors(&statistics.rules, true));
     cJSON *bytes = cJSON_AddObjectToObject(summary, "bytes");
@@ -133,7 +172,7 @@ static cJSON *describe_collectives(struct trace *trace, int64_t process)
 
 cJSON *summary_json(struct trace *trace, int64_t process)
 {
-    cJSON *summary = json_info(trace);
+    cJSON *summary = json_info(trace, process);
     add_statistics(summary, trace, process);
     value_add(summary, "collectives", describe_collectives(trace, process));
     struct memory_use use = memory_use_gather(trace, process);
@@ -141,4 +180,48 @@ cJSON *summary_json(struct trace *trace, int64_t process)
     value_add(summary, "never_freed", describe_leaks(trace, &use));
     memory_use_free(&use);
     return summary;
+}
+
+// NULL unless the trace's ranks parted at a call, such as a collective that never finished.
+static cJSON *describe_parting(struct trace *trace, const struct diagnosis *diagnosis)
+{
+    static const char *const keys[] = {"kind",   "message", "related",    "details",
+                                       "driver", "fix",     "fingerprint"};
+    struct job_ranks job = {0};
+    job_add(&job, trace);
+    job_match(&job);
+    struct ranks_report ranks = ranks_report_make(&job);
+    cJSON *failure = NULL;
+    if (ranks.kind && ranks.calls->child) {
+        cJSON *explained = json_diagnosis(trace, diagnosis);
+        ranks_report_add_json(&ranks, explained);
+        failure = cJSON_DetachItemFromObjectCaseSensitive(explained, "failure");
+        for (size_t i = 0; i < LENGTH(keys); i++)
+            value_add(failure, keys[i],
+                      cJSON_DetachItemFromObjectCaseSensitive(explained, keys[i]));
+        cJSON_Delete(explained);
+    }
+    ranks_report_free(&ranks);
+    job_free(&job);
+    return failure;
+}
+
+cJSON *summary_failure(struct trace *trace, int64_t process, const struct diagnosis *diagnosis)
+{
+    cJSON *failure = process ? NULL : describe_parting(trace, diagnosis);
+    if (failure)
+        return failure;
+    failure = json_call(trace, &diagnosis->call);
+    if (diagnosis->kind)
+        json_add_explanation(failure, trace, diagnosis);
+    return failure;
+}
+
+cJSON *summary_line(struct trace *trace, int64_t process, const struct diagnosis *diagnosis)
+{
+    cJSON *object = cJSON_CreateObject();
+    value_add(object, "version", value_from_signed(EXPORT_VERSION));
+    value_add(object, "summary", summary_json(trace, process));
+    value_add(object, "failure", summary_failure(trace, process, diagnosis));
+    return object;
 }
