@@ -7,7 +7,7 @@
 struct entry {
     uint64_t node;  // or 0 if its handle is not known, as for a captured one
     int64_t kernel; // or 0 for work that cannot be counted
-    uint64_t count;
+    uint64_t count; // or 0 for a node that runs no kernel
     bool is_disabled;
 };
 
@@ -51,7 +51,7 @@ static void settle(struct graph_runs *runs, struct contents *contents)
         return;
     bool is_incomplete = contents->is_doubtful;
     EACH (entry, &contents->entries) {
-        if (entry->is_disabled || contents->is_doubtful)
+        if (!entry->count || entry->is_disabled || contents->is_doubtful)
             continue;
         is_incomplete |= !entry->kernel;
         if (entry->kernel)
@@ -93,7 +93,7 @@ static void add_as_one_node(struct contents *contents, const struct contents *so
 {
     struct map counts = {0};
     EACH (entry, &source->entries) {
-        if (!entry->is_disabled)
+        if (entry->count && !entry->is_disabled)
             map_set(&counts, entry->kernel, sum(map_get(&counts, entry->kernel), entry->count));
     }
     struct map_entry each;
@@ -144,11 +144,12 @@ static const struct contents *named_graph(const struct edit *edit)
 
 static void add_node(const struct edit *edit, struct contents *contents)
 {
+    bool runs_kernels = names_kernel(edit) || value_at(edit->arguments, "nodeParams.conditional");
+    add_entry(
+        contents,
+        (struct entry){.node = edit->node, .kernel = edit->call->kernel, .count = runs_kernels});
     if (edit->roles.value[ROLE_GRAPH])
         add_as_one_node(contents, named_graph(edit), edit->node);
-    else if (names_kernel(edit) || value_at(edit->arguments, "nodeParams.conditional"))
-        add_entry(contents,
-                  (struct entry){.node = edit->node, .kernel = edit->call->kernel, .count = 1});
 }
 
 // Returns false if what the node held is not known.
@@ -190,7 +191,7 @@ static void edit_executable(struct graph_runs *runs, const struct edit *edit)
         bool is_disabled = !value_number_at(edit->arguments, "isEnabled");
         if (entry)
             entry->is_disabled = is_disabled;
-        else if (is_disabled && !map_get(&edit->process->owners, edit->node))
+        else if (is_disabled)
             contents->is_doubtful = true;
     } else if (names_kernel(edit) || edit->roles.value[ROLE_GRAPH]) {
         settle(runs, contents);
@@ -229,7 +230,7 @@ static void update_executable(struct graph_runs *runs, const struct edit *edit)
     contents->is_doubtful |= has_disabled;
 }
 
-static void forget_nodes(struct process_graphs *process, uint64_t graph)
+static void forget_graph(struct process_graphs *process, uint64_t graph)
 {
     struct contents *contents = map_get_pointer(&process->graphs, graph);
     if (!contents)
@@ -238,6 +239,22 @@ static void forget_nodes(struct process_graphs *process, uint64_t graph)
         map_remove(&process->owners, entry->node);
     map_remove(&process->graphs, graph);
     free_contents(contents);
+}
+
+static void extend_graph(struct graph_runs *runs, const struct edit *edit)
+{
+    struct process_graphs *process = edit->process;
+    uint64_t graph = edit->roles.value[ROLE_BUILT_GRAPH];
+    // One that no call made is the child inside another.
+    if (!map_get(&process->graphs, graph))
+        doubt_graphs(process);
+    add_node(edit, contents_of(&process->graphs, graph));
+    map_set(&process->owners, edit->node, graph);
+    const cJSON *bodies = value_at(edit->arguments, "nodeParams.conditional.phGraph_out");
+    for (const cJSON *body = bodies ? bodies->child : NULL; body; body = body->next) {
+        if (value_scalar(body, NULL, &graph))
+            begin(runs, &process->graphs, graph);
+    }
 }
 
 static void take_edit(struct graph_runs *runs, const struct edit *edit)
@@ -250,8 +267,7 @@ static void take_edit(struct graph_runs *runs, const struct edit *edit)
         add_as_one_node(begin(runs, &process->graphs, role[ROLE_BUILT_GRAPH]), named_graph(edit),
                         0);
     } else if (api->effect == EFFECT_EXTEND_GRAPH && edit->node) {
-        add_node(edit, contents_of(&process->graphs, role[ROLE_BUILT_GRAPH]));
-        map_set(&process->owners, edit->node, role[ROLE_BUILT_GRAPH]);
+        extend_graph(runs, edit);
     } else if (api->effect == EFFECT_REPLACE_EXECUTABLE) {
         update_executable(runs, edit);
     } else if (role[ROLE_EXECUTABLE] && edit->node) {
@@ -261,7 +277,7 @@ static void take_edit(struct graph_runs *runs, const struct edit *edit)
     } else if (edit->node) {
         edit_graph(edit);
     } else if (api_destroyed_kind(api) == OBJECT_GRAPH) {
-        forget_nodes(process, value_number_at(edit->arguments, "hGraph"));
+        forget_graph(process, value_number_at(edit->arguments, "hGraph"));
     } else if (made && api->effect != EFFECT_END_CAPTURE) {
         begin(runs, &process->graphs, made);
     }

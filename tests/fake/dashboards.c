@@ -167,6 +167,21 @@ static void capture_collective(long count)
     launch_graph(EXECUTABLE(1), count);
 }
 
+// A poll, an allocation that is retried, and then frees that fail.
+static void fail(long count)
+{
+    report_call(CUPTI_DRIVER_TRACE_CBID_cuStreamQuery, &(cuStreamQuery_params){STREAM},
+                CUDA_ERROR_NOT_READY, CONTEXT);
+    report_call(CUPTI_DRIVER_TRACE_CBID_cuMemAlloc_v2,
+                &(cuMemAlloc_v2_params){&(CUdeviceptr){0}, (size_t)1 << 40},
+                CUDA_ERROR_OUT_OF_MEMORY, CONTEXT);
+    allocate(CU_MEMORYTYPE_DEVICE);
+    launch(KERNEL, 0);
+    while (count-- > 0)
+        report_call(CUPTI_DRIVER_TRACE_CBID_cuMemFree_v2, &(cuMemFree_v2_params){8},
+                    CUDA_ERROR_INVALID_VALUE, CONTEXT);
+}
+
 int main(int argc, char **argv)
 {
     const char *mode = argc > 1 ? argv[1] : "";
@@ -184,6 +199,8 @@ int main(int argc, char **argv)
         hide_kernels();
     else if (strcmp(mode, "nccl") == 0)
         capture_collective(count);
+    else if (strcmp(mode, "failures") == 0)
+        fail(count);
     for (long i = 0; strcmp(mode, "launches") == 0 && i < count; i++)
         launch(LIMIT, i);
 }

@@ -80,6 +80,7 @@ def test_markup_stays_text(folder):
         folder.sql(f"UPDATE {target} = ?", markup)
     folder.sql("UPDATE frames SET path = ?", markup.replace("/", ""))
     folder.sql("UPDATE meta SET value = ? WHERE key IN ('command', 'cutrace version')", markup)
+    folder.sql("INSERT INTO meta VALUES ('job', ?1), ('driver build', ?1), ('label ' || ?1, ?1)", markup)
     folder.sql("INSERT INTO warnings (message) VALUES (?)", markup)
     with Browser(folder) as browser:
         show(folder, browser)
@@ -92,6 +93,21 @@ def test_markup_stays_text(folder):
             markup in browser.evaluate(TEXTS.format("#top .name"))
             and len(search(browser, "cudaLaunchKernel <img")) >= 2000
         )
+        assert {markup, f"{markup}={markup}"} <= set(browser.evaluate(TEXTS.format("#run dd")))
+
+
+def test_top_calls_leave_out_the_start(folder):
+    folder.fixture("graphs")
+    page = folder.cutrace("export", "--format", "html").stdout
+    top = re.search("<section id=top>.*?</section>", page, re.DOTALL)[0]
+    assert re.search(
+        r"Start-up took 5\d\d(\.\d)? ms: 17\d(\.\d)? ms to initialise the driver, 349(\.\d)? ms to create", top
+    ), top
+    rows = [re.findall("<td[^>]*>(.*?)</td>", row) for row in top.split("<tr>")]
+    rows = [row for row in rows if row]
+    # cudaStreamCreate made the context. The kernel was captured ten times, and graphs ran it nine times.
+    assert rows[0][0] != "cudaStreamCreate" == folder.export("--summary")["summary"]["by_api"][0]["api"]
+    assert rows[-1][:2] == ["scale", "9"] and "8 launches of graphs" in top
 
 
 def test_long_trace_says_what_is_left_out(folder):

@@ -72,7 +72,12 @@ def test_bytes_and_gpu_times(folder):
 
 def test_errors(folder):
     assert summary_of(folder, "double-free")["errors"] == {
-        "by_code": [{"code": 1, "error": "cudaErrorInvalidValue", "calls": 1, "unhandled": 1, "handled": 0}],
+        "unhandled": 1,
+        "handled": 0,
+        "routine": 0,
+        "by_code": [
+            {"code": 1, "error": "cudaErrorInvalidValue", "calls": 1, "unhandled": 1, "handled": 0, "routine": 0}
+        ],
         "by_rule": [{"kind": "double-free", "calls": 1, "unhandled": 1, "handled": 0}],
     }
     errors = summary_of(folder, "handled-errors-only")["errors"]

@@ -122,9 +122,12 @@ static int run_thread(struct thread thread, const char *verb, const uint64_t *wo
 static int run_kernel(const struct roles *roles, const char *verb, const uint64_t *words,
                       uint64_t a, uint64_t b)
 {
-    if (strcmp(verb, "recurses") == 0 && watch)
-        *watch->report = (struct watch_report){
-            .has_calls = 1, .local_end = smaller(words[a] * b, code_stack_limit)};
+    if (strcmp(verb, "recurses") == 0 && watch) {
+        // A report is too large for the stack, where an unoptimised build would put a literal.
+        memset(watch->report, 0, sizeof *watch->report);
+        watch->report->has_calls = 1;
+        watch->report->local_end = smaller(words[a] * b, code_stack_limit);
+    }
     if (strcmp(verb, "recurses") == 0)
         return (uint32_t)words[a] * b > code_stack_limit ? CUDA_ERROR_ILLEGAL_ADDRESS : 0;
     if (strcmp(verb, "stages") == 0 && watch)
