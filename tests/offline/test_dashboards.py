@@ -158,8 +158,8 @@ def test_earlier_trace_gives_null(folder, name):
     info = folder.json("info")
     assert [info[key] for key in ("job_id", "gpu_uuids", "driver_build", "labels")] == [None] * 4
     ((started,),) = folder.sql(
-        "SELECT strftime('%Y-%m-%dT%H:%M:%S', value / 1000000000, 'unixepoch') || printf('.%03dZ', value / 1000000 % 1000)"
-        " FROM meta WHERE key = 'started'"
+        "SELECT strftime('%Y-%m-%dT%H:%M:%S', value / 1000000000, 'unixepoch')"
+        " || printf('.%03dZ', value / 1000000 % 1000) FROM meta WHERE key = 'started'"
     )
     assert (info["started"], info["rank"]) == (started, 1 if name == "ranks-none-1" else None)
 
@@ -326,6 +326,8 @@ def test_graph_launched_often(folder):
 
 # Start-up
 
+LOADS = "api IN ('cuLibraryLoadData', 'cuLibraryGetKernel', 'cuKernelGetFunction')"
+
 
 def durations(folder, condition):
     return folder.sql(f"SELECT coalesce(sum(duration_ns), 0) FROM calls WHERE {condition}")[0][0]
@@ -340,7 +342,7 @@ def test_startup(folder):
     parts = {
         "init": gap + durations(folder, f"id < {first_runtime_call}"),
         "contexts": contexts,
-        "modules": durations(folder, "api IN ('cuLibraryLoadData', 'cuLibraryGetKernel', 'cuKernelGetFunction')"),
+        "modules": durations(folder, LOADS),
         "first_launches": durations(folder, "id IN (SELECT min(id) FROM launches GROUP BY kernel)"),
     }
     assert found["startup"] == {**parts, "total": sum(parts.values())} and all(parts.values()), (
@@ -359,7 +361,7 @@ def test_lazy_loading_inside_a_query(folder):
     (query,) = (each for each in summary(folder)["by_api"] if each["api"] == "cudaFuncGetAttributes")
     loading = durations(
         folder,
-        "parent IN (SELECT id FROM calls WHERE api = 'cudaFuncGetAttributes') AND api IN ('cuLibraryLoadData', 'cuLibraryGetKernel', 'cuKernelGetFunction')",
+        f"parent IN (SELECT id FROM calls WHERE api = 'cudaFuncGetAttributes') AND {LOADS}",
     )
     assert query["startup"] == loading > 10 * query["steady_time"]["total"], (query, loading)
 
