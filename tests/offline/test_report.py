@@ -107,7 +107,7 @@ def test_top_calls_leave_out_the_start(folder):
     rows = [row for row in rows if row]
     # cudaStreamCreate made the context. The kernel was captured ten times, and graphs ran it nine times.
     assert rows[0][0] != "cudaStreamCreate" == folder.export("--summary")["summary"]["by_api"][0]["api"]
-    assert rows[-1][:2] == ["scale", "9"] and "8 launches of graphs" in top
+    assert rows[-1][:3] == ["scale", "9", "10"] and "8 launches of graphs" in top
 
 
 def test_long_trace_says_what_is_left_out(folder):

@@ -42,10 +42,9 @@ static void write_tally(FILE *stream, const struct tally *tally, enum table tabl
     fputs("<tr>", stream);
     html_element(stream, "td class=name", "%.*s%s", (int)smaller(length, LONGEST_NAME), tally->name,
                  length > LONGEST_NAME ? "…" : "");
-    html_element(stream, "td", "%" PRIu64,
-                 table == TABLE_CALLS      ? tally->calls
-                 : table == TABLE_LAUNCHES ? tally->runs
-                                           : time->count);
+    if (table == TABLE_LAUNCHES)
+        html_element(stream, "td", "%" PRIu64, tally->runs);
+    html_element(stream, "td", "%" PRIu64, table == TABLE_GPU_TIMES ? time->count : tally->calls);
     html_element(stream, "td", "%" PRIu64, tally->failed);
     const uint64_t times[] = {time->total, distribution_percentile(time, 50),
                               distribution_percentile(time, 99)};
@@ -65,7 +64,7 @@ static void write_top(FILE *stream, tally_list *tallies, enum table table)
     fprintf(stream,
             "<table class=numbers><tr><th class=name>%s<th>%s<th>failed<th>total<th>median"
             "<th>99th percentile</tr>\n",
-            what, table == TABLE_CALLS ? "count" : "runs");
+            what, table == TABLE_LAUNCHES ? "runs<th>launch calls" : "count");
     for (size_t i = 0; i < tallies->count && i < TOP; i++)
         write_tally(stream, &tallies->items[i], table);
     fputs("</table>", stream);
@@ -81,9 +80,11 @@ static void write_graphs(FILE *stream, const struct statistics *statistics)
     if (!launches || !statistics->kernels.count)
         return;
     fputs("<p class=quiet>", stream);
-    html_text(stream,
-              "Runs include those by %" PRIu64 " launch%s of graphs, and no captured launch.",
-              launches, plural_es(launches));
+    html_text(
+        stream,
+        "Runs include those by %" PRIu64
+        " launch%s of graphs, and no captured launch. The times are those of the launch calls.",
+        launches, plural_es(launches));
     if (statistics->incomplete_graph_launches)
         html_text(stream, " Of %" PRIu64 ", not all kernels are known.",
                   statistics->incomplete_graph_launches);
