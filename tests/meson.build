@@ -26,6 +26,7 @@ executable('rules', 'fake/rules.c', link_with: fake_driver, include_directories:
 
 fake_nccl = shared_library('nccl', 'fake/nccl.c', link_with: fake_driver, include_directories: root, dependencies: system)
 executable('rank', 'fake/rank.c', link_with: [fake_driver, fake_nccl], include_directories: root, dependencies: system)
+executable('dashboards', 'fake/dashboards.c', link_with: [fake_driver, fake_nccl], include_directories: root, dependencies: system)
 
 torch_allocator = shared_library('c10_cuda', 'fake/torch/allocator.c', link_with: fake_driver)
 torch_tensors = shared_library('torch_cpu', 'fake/torch/tensors.c', link_with: torch_allocator)

@@ -8,6 +8,7 @@ tool_sources = files(
   'cutrace/commands/dump.c',
   'cutrace/commands/explain.c',
   'cutrace/commands/export.c',
+  'cutrace/commands/export_many.c',
   'cutrace/commands/info.c',
   'cutrace/commands/options.c',
   'cutrace/commands/peek.c',
@@ -45,6 +46,7 @@ tool_sources = files(
   'cutrace/formats/report_buffer.c',
   'cutrace/formats/report_calls.c',
   'cutrace/formats/report_memory.c',
+  'cutrace/formats/report_times.c',
   'cutrace/formats/summary.c',
 )
 

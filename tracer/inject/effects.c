@@ -65,6 +65,8 @@ static bool after_success(struct traced_thread *thread, const struct api *api,
                     streams_is_capturing(streams_of_call(api, parameters), &graph);
     if (graph && captured)
         channel_send_note(thread, RECORD_FACT, graph, FACT_CAPTURED_INTO);
+    if (captured)
+        facts_ask_direction(thread, api, parameters);
     if (KIND_BIT(api->kind) & (KINDS_OF_WORK | KIND_BIT(KIND_WAIT) | KIND_BIT(KIND_POLL)))
         return captured;
 
@@ -89,6 +91,8 @@ void effects_after(struct traced_thread *thread, struct open_call *call, const v
     if (call->is_nccls) {
         if (api->parameters && parameters && code && api->kind != KIND_LOAD)
             after_failure(thread, call, parameters, code);
+        else if (api->parameters && parameters && !code && api->domain == DOMAIN_DRIVER)
+            facts_send_work_of_nccl(thread, api, parameters);
         return;
     }
     if (api->domain == DOMAIN_DRIVER)

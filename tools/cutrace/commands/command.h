@@ -76,6 +76,7 @@ FILE *command_create_output(struct trace *trace, const char *path);
 
 // Ends the command if an output would overwrite the trace that it is made from.
 void command_protect_trace(struct trace *trace, const char *output);
+void command_protect_file(const char *path, const char *output); // one that is not open
 
 // The same for an output that is a trace, and also if that cannot be written.
 void command_check_trace_output(struct trace *trace, const char *output);

@@ -100,10 +100,15 @@ struct call command_find_call(struct trace *trace, int64_t id)
 
 void command_protect_trace(struct trace *trace, const char *output)
 {
+    command_protect_file(trace_path(trace), output);
+}
+
+void command_protect_file(const char *path, const char *output)
+{
     struct stat source;
     struct stat target;
-    if (stat(trace_path(trace), &source) == 0 && stat(output, &target) == 0 &&
-        source.st_dev == target.st_dev && source.st_ino == target.st_ino)
+    if (stat(path, &source) == 0 && stat(output, &target) == 0 && source.st_dev == target.st_dev &&
+        source.st_ino == target.st_ino)
         die(STATUS_BAD_INPUT, "%s is the trace itself. Choose another file with -o", output);
 }
 

@@ -134,12 +134,16 @@ static bool after_transfer(struct traced_thread *thread, struct open_call *call,
     uint64_t stream = streams_of_call(api, parameters);
     enum copy_timing timing = api->flags & API_ASYNC ? COPY_IS_QUEUED : COPY_IS_OVER;
     enum residence target = ON_DEVICE;
-    // A replay's own results would be overwritten with those of the recording.
-    if (api->kind == KIND_COPY && !call->copies_results)
-        copies_record_side(thread, PAYLOAD_UPLOAD, &transfer.src, &transfer.dst, stream, timing);
-    if (api->kind == KIND_COPY)
+    if (api->kind == KIND_COPY) {
+        // A replay's own results would be overwritten with those of the recording.
+        enum residence source = call->copies_results
+                                    ? copies_residence(&transfer.src)
+                                    : copies_record_side(thread, PAYLOAD_UPLOAD, &transfer.src,
+                                                         &transfer.dst, stream, timing);
         target = copies_record_side(thread, PAYLOAD_READBACK, &transfer.dst, &transfer.src, stream,
                                     timing);
+        facts_send_direction(thread, &transfer, source, target);
+    }
     if (call->token && api->kind == KIND_COPY && timing == COPY_IS_OVER)
         marks_set(call->token);
     else if (call->token)
