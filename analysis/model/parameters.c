@@ -254,9 +254,7 @@ static cJSON *parameter_json(const struct parameter *parameter)
                              : value_from_unsigned(parameter->word);
     char digits[32];
     format_real(digits, type, &parameter->word);
-    double value = strtod(digits, NULL);
-    return isfinite(value) ? cJSON_CreateRaw(digits)
-                           : cJSON_CreateString(isnan(value) ? "nan" : digits);
+    return value_from_real(strtod(digits, NULL));
 }
 
 cJSON *parameters_json(const parameter_list *parameters)

@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -27,6 +28,13 @@ cJSON *value_from_unsigned(uint64_t number)
 cJSON *value_from_signed(int64_t number)
 {
     return from_integer(number < 0 ? -(uint64_t)number : (uint64_t)number, number < 0);
+}
+
+cJSON *value_from_real(double number)
+{
+    if (isfinite(number))
+        return cJSON_CreateNumber(number);
+    return cJSON_CreateString(isnan(number) ? "nan" : number < 0 ? "-inf" : "inf");
 }
 
 cJSON *value_from_address(uint64_t address)

@@ -16,6 +16,7 @@ struct transfer;
 
 cJSON *value_from_unsigned(uint64_t number);
 cJSON *value_from_signed(int64_t number);
+cJSON *value_from_real(double number); // a string if JSON has no such number
 cJSON *value_from_address(uint64_t address);
 cJSON *value_from_bytes(const void *bytes, size_t size);
 cJSON *value_from_text(const char *text); // invalid UTF-8 is replaced; NULL gives null
@@ -33,7 +34,6 @@ cJSON *value_parse(const char *json);
 // Reads a number, an address, or an enumerator of `type`, which may be NULL.
 bool value_scalar(const cJSON *value, const struct api_type *type, uint64_t *result);
 
-// A float, which is a string if JSON has no such number.
 double value_real(const cJSON *value);
 
 // Bytes written as hex. value_read_bytes() fills what the value lacks with zeros.

@@ -1,6 +1,5 @@
 #include "tracer/collector/decode.h"
 
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -31,11 +30,7 @@ static cJSON *decode_float(const struct api_type *type, const char *at)
     float narrow = 0;
     double wide = 0;
     memcpy(type->size == sizeof narrow ? (void *)&narrow : (void *)&wide, at, type->size);
-    double value = type->size == sizeof narrow ? narrow : wide;
-    return isfinite(value) ? cJSON_CreateNumber(value)
-                           : cJSON_CreateString(isnan(value) ? "nan"
-                                                : value < 0  ? "-inf"
-                                                             : "inf");
+    return value_from_real(type->size == sizeof narrow ? narrow : wide);
 }
 
 static cJSON *decode_elements(struct bytes *segments, const struct api_type *element,
