@@ -265,18 +265,6 @@ cJSON *parameters_json(const parameter_list *parameters)
     return list;
 }
 
-cJSON *parameters_to_json(const char *signature, const cJSON *bytes)
-{
-    if (!is_recorded(bytes))
-        return cJSON_CreateNull();
-    declaration_list declarations = parameters_declared(signature);
-    parameter_list parameters = parameters_decode(&declarations, bytes);
-    cJSON *list = parameters_json(&parameters);
-    free(parameters.items);
-    free(declarations.items);
-    return list;
-}
-
 cJSON *launch_parameters_json(struct trace *trace, const struct call *call)
 {
     struct call holder;

@@ -48,8 +48,5 @@ void parameter_format(struct text *text, const struct parameter *parameter);
 // A list in which numbers are numbers, pointers are addresses, and objects are their bytes.
 cJSON *parameters_json(const parameter_list *parameters);
 
-// The same from a demangled name and `bytes` as above; null if those were not recorded.
-cJSON *parameters_to_json(const char *signature, const cJSON *bytes);
-
 // The same for a launch, and null for any other call.
 cJSON *launch_parameters_json(struct trace *trace, const struct call *call);

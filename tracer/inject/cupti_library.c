@@ -117,10 +117,11 @@ bool cupti_subscribe(CUpti_CallbackFunc callback, char *problem, size_t capacity
     CUptiResult result =
         subscribe(callback, &(struct subscriber_names){sizeof(struct subscriber_names), "cutrace",
                                                        other, sizeof other});
+    bool is_named = other[0] && other[0] != '<'; // as in "<not provided>"
     if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED)
         snprintf(problem, capacity,
                  "CUPTI takes one subscriber, and %s came first. Run without that profiler",
-                 other[0] ? other : "another tool");
+                 is_named ? other : "another tool");
     else if (result != CUPTI_SUCCESS)
         snprintf(problem, capacity,
                  "CUPTI refused with error %d. Set %s to one that matches the driver", result,
