@@ -4,6 +4,8 @@
 #include <string.h>
 
 #include "analysis/explain/evidence.h"
+#include "analysis/explain/faults/assertion.h"
+#include "analysis/explain/hang.h"
 #include "analysis/model/snapshot/pieces.h"
 
 // In order: what other processes and contexts do to any call, then each family of calls, then what
@@ -71,6 +73,10 @@ void diagnosis_free(struct diagnosis *diagnosis)
     EACH (line, &diagnosis->details)
         free(*line);
     free(diagnosis->details.items);
+    EACH (group, &diagnosis->suspects)
+        free(group->clue.text);
+    free(diagnosis->suspects.items);
+    free(diagnosis->assertion);
     *diagnosis = (struct diagnosis){0};
 }
 
@@ -87,8 +93,9 @@ static void quote_driver(struct inquiry *inquiry)
     struct text *words = &inquiry->diagnosis->driver;
     string_list lines = trace_logs(inquiry->trace, inquiry->inner.call.id);
     EACH (line, &lines) {
-        // Every failure ends with a line that only repeats its code.
-        if (strncmp(*line, "Returning ", strlen("Returning ")) != 0)
+        // Every failure ends with a line that only repeats its code. An assertion is in the
+        // message.
+        if (strncmp(*line, "Returning ", strlen("Returning ")) != 0 && !assertion_is_line(*line))
             text_add(words, "%s%.*s", words->length ? "; " : "", (int)strcspn(*line, "\n"), *line);
     }
     free(lines.items);
@@ -105,18 +112,14 @@ static void explain_call_in_flight(struct inquiry *inquiry)
         text_add(&inquiry->diagnosis->message, " The program crashed inside this call.");
         return;
     }
-    if (signal)
-        conclude(inquiry, "call-never-returned",
-                 "The program was inside this call when it died of signal %d (%s).", signal,
-                 strsignal(signal));
-    else if (*trace_text(trace, "duration"))
-        conclude(inquiry, "call-never-returned", "The process was inside this call when it ended.");
-    else
-        conclude(inquiry, "call-never-returned",
-                 "The program was inside this call when the trace was last written. It may be "
-                 "waiting there still.");
-    if (crashed)
-        evidence_of_crash(inquiry);
+    if (!crashed) {
+        hang_explain_call(inquiry->diagnosis, trace);
+        return;
+    }
+    conclude(inquiry, "call-never-returned",
+             "The program was inside this call when it died of signal %d (%s).", signal,
+             strsignal(signal));
+    evidence_of_crash(inquiry);
 }
 
 // The runtime keeps an error until it is read, which may be in the check of an innocent call.
@@ -240,7 +243,7 @@ const char *diagnose_kind(struct trace *trace, const struct call *call)
 struct diagnosis diagnose_process(struct trace *trace, const struct failures *failures)
 {
     const call_list *unhandled = &failures->unhandled;
-    if (!unhandled->count)
+    if (!unhandled->count || hang_is_open_question(trace, &unhandled->items[0]))
         return (struct diagnosis){0};
     struct diagnosis chosen = diagnose_call(trace, &unhandled->items[0]);
     for (size_t i = 1; i < unhandled->count; i++) {

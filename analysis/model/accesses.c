@@ -7,7 +7,8 @@
 #include "base/numbers.h"
 #include "schema/api/transfer.h"
 
-enum { COPIES_SEARCHED = 20000, LAUNCHES_SEARCHED = 100000, MOST_POINTERS = 4096 };
+enum { COPIES_SEARCHED = 20000, COPIES_KEPT = 2 * COPIES_SEARCHED };
+enum { LAUNCHES_SEARCHED = 100000, MOST_POINTERS = 4096 };
 #define LARGEST_TABLE (1 * MIB)
 #define LARGEST_RECORD (4 * KIB)
 
@@ -138,7 +139,8 @@ static void add_stored(struct trace *trace, pointer_list *pointers, int holder, 
                       MOST_POINTERS);
 }
 
-static void scan_table(struct trace *trace, const struct call *at, int holder, uint64_t address,
+// Returns false if the data holds nothing that any kernel could take for a pointer.
+static bool scan_table(struct trace *trace, const struct call *at, int holder, uint64_t address,
                        const void *bytes, size_t size, pointer_list *pointers)
 {
     // A zero counts as a null pointer only in a table that holds nothing but pointers.
@@ -151,6 +153,8 @@ static void scan_table(struct trace *trace, const struct call *at, int holder, u
     }
     bool only_pointers = known + zeros == size / sizeof(uint64_t) &&
                          (known || pointers->items[holder].object.size == sizeof(uint64_t));
+    if (!known && size > LARGEST_RECORD)
+        return false;
     bool room = true;
     for (struct scanner scan = scan_all(bytes, size); room && scanner_next(&scan);) {
         struct pointer pointer = {.value = scan.word};
@@ -162,11 +166,40 @@ static void scan_table(struct trace *trace, const struct call *at, int holder, u
             add_stored(trace, pointers, holder, address + scan.offset, pointer);
         }
     }
+    return true;
+}
+
+struct write {
+    int64_t call;
+    struct region target;
+};
+typedef VECTOR(struct write) write_list;
+
+// The suspects of one fault search the same copies, so what those hold is kept.
+struct copies {
+    int64_t process, last;
+    write_list writes;      // up to that call, latest first
+    struct map pointerless; // uploads, by call
+};
+
+static void free_copies(void *cache)
+{
+    struct copies *copies = cache;
+    free(copies->writes.items);
+    map_free(&copies->pointerless, NULL);
+}
+
+static struct copies *copies_of(struct trace *trace)
+{
+    static const struct cache_kind kind = {sizeof(struct copies), free_copies};
+    return trace_cache(trace, &kind);
 }
 
 static void scan_upload(struct trace *trace, const struct call *at, int holder, int64_t upload,
                         const struct region *target, pointer_list *pointers)
 {
+    if (map_get(&copies_of(trace)->pointerless, upload))
+        return;
     payload_list payloads = trace_payloads(trace, upload);
     EACH (payload, &payloads) {
         if (payload->role != PAYLOAD_UPLOAD || payload->size != region_span(target) ||
@@ -179,20 +212,15 @@ static void scan_upload(struct trace *trace, const struct call *at, int holder, 
         }
         void *bytes = allocate(payload->size);
         size_t size = trace_read_payload(trace, payload, 0, bytes, payload->size);
-        scan_table(trace, at, holder, target->address, bytes, size, pointers);
+        if (!scan_table(trace, at, holder, target->address, bytes, size, pointers))
+            map_set(&copies_of(trace)->pointerless, upload, true);
         free(bytes);
     }
     free(payloads.items);
 }
 
-struct write {
-    int64_t call;
-    struct region target;
-};
-typedef VECTOR(struct write) write_list;
-
-// Latest first.
-static write_list find_copies(struct trace *trace, const struct call *at)
+// Latest first, and more than are searched, so that the list serves earlier calls too.
+static write_list read_copies(struct trace *trace, const struct call *at)
 {
     write_list writes = {0};
     const struct memory *memory = memory_of(trace, at->process);
@@ -201,7 +229,7 @@ static write_list find_copies(struct trace *trace, const struct call *at)
                                                                      .kinds = KIND_BIT(KIND_COPY),
                                                                      .driver = true,
                                                                      .backward = true});
-    for (struct call copy; writes.count < COPIES_SEARCHED && cursor_next(cursor, &copy);) {
+    for (struct call copy; writes.count < COPIES_KEPT && cursor_next(cursor, &copy);) {
         struct roles roles;
         struct transfer transfer;
         trace_roles(trace, &copy, &roles);
@@ -209,11 +237,31 @@ static write_list find_copies(struct trace *trace, const struct call *at)
             memory_is_near(memory, transfer.dst.region.address))
             PUSH(&writes, (struct write){copy.id, transfer.dst.region});
     }
-    if (writes.count == COPIES_SEARCHED)
-        limit_reached(trace, "only the last %d copies were searched for what the kernel read",
-                      COPIES_SEARCHED);
     cursor_close(cursor);
     return writes;
+}
+
+// The latest copies up to a call. The list belongs to the trace, and lasts until the next is asked
+// for.
+static write_list find_copies(struct trace *trace, const struct call *at)
+{
+    struct copies *copies = copies_of(trace);
+    size_t later = 0;
+    while (later < copies->writes.count && copies->writes.items[later].call > at->id)
+        later++;
+    if (copies->process != at->process || copies->last < at->id ||
+        (copies->writes.count == COPIES_KEPT && later > COPIES_KEPT - COPIES_SEARCHED)) {
+        free(copies->writes.items);
+        copies->writes = read_copies(trace, at);
+        copies->process = at->process;
+        copies->last = at->id;
+        later = 0;
+    }
+    size_t count = smaller(copies->writes.count - later, COPIES_SEARCHED);
+    if (count == COPIES_SEARCHED)
+        limit_reached(trace, "only the last %d copies were searched for what the kernel read",
+                      COPIES_SEARCHED);
+    return (write_list){.items = count ? copies->writes.items + later : NULL, .count = count};
 }
 
 static void follow_pointer(struct trace *trace, const struct call *at, const write_list *writes,
@@ -256,7 +304,6 @@ void accesses_follow(struct trace *trace, const struct call *kernel, const struc
         else if (pointers->items[i].state == POINTER_LIVE)
             limit_reached(trace, "stored pointers were followed only two tables deep");
     }
-    free(writes.items);
 }
 
 void accesses_add_stored(struct trace *trace, const struct call *at, struct stored_word word,

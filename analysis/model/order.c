@@ -4,6 +4,7 @@
 
 #include <cuda.h>
 
+#include "analysis/model/collectives.h"
 #include "analysis/model/graphs.h"
 #include "analysis/model/limits.h"
 #include "analysis/model/memory.h"
@@ -19,6 +20,7 @@ struct context {
     int64_t blocking_finished; // those that the legacy stream waits for
     int64_t legacy_finished;
     int64_t created;
+    bool awaited, blocking_awaited, legacy_awaited; // likewise, for order_at_wait()
 };
 
 struct stream {
@@ -26,6 +28,7 @@ struct stream {
     bool legacy, blocking;
     int64_t finished;
     int64_t created;
+    bool awaited;
 };
 
 struct order {
@@ -38,6 +41,8 @@ struct order {
     struct map contexts;  // by object
     struct map streams;
     struct map events; // a handle to the time by which its latest record is known to be reached
+    bool only_awaited;
+    struct map awaited_events; // by handle, until their record is met
 };
 
 static void raise_to(int64_t *time, int64_t value)
@@ -131,12 +136,49 @@ static void reach_event(struct order *order, uint64_t event, const struct call *
     map_set(&order->events, event, larger(map_get(&order->events, event), larger(call->start, 1)));
 }
 
-static void finish_context(struct order *order, const struct call *call, const struct roles *roles)
+// The one that a call names, or else its current one. NULL if the trace lacks it.
+static struct context *named_context(struct order *order, const struct call *call,
+                                     const struct roles *roles)
 {
     struct object named = {.id = call->context};
-    if (!roles->value[ROLE_CONTEXT] ||
-        trace_handle(order->trace, call, OBJECT_CONTEXT, roles->value[ROLE_CONTEXT], &named))
-        raise_to(&context_of(order, named.id)->finished, call->start);
+    if (roles->value[ROLE_CONTEXT] &&
+        !trace_handle(order->trace, call, OBJECT_CONTEXT, roles->value[ROLE_CONTEXT], &named))
+        return NULL;
+    return context_of(order, named.id);
+}
+
+static void finish_context(struct order *order, const struct call *call, const struct roles *roles)
+{
+    struct context *context = named_context(order, call, roles);
+    if (context)
+        raise_to(&context->finished, call->start);
+}
+
+static void await_context(struct order *order, const struct call *call, const struct roles *roles)
+{
+    struct context *context = named_context(order, call, roles);
+    if (context)
+        context->awaited = true;
+}
+
+static void await_stream(struct stream *stream)
+{
+    stream->awaited = true;
+    stream->context->blocking_awaited |= stream->legacy;
+}
+
+// What waits for a call's work waits for all that this work has to wait for.
+static void await_work(struct stream *stream)
+{
+    await_stream(stream);
+    stream->context->legacy_awaited |= stream->blocking;
+}
+
+static bool is_awaited(const struct stream *stream)
+{
+    const struct context *context = stream->context;
+    return stream->awaited || context->awaited || (stream->blocking && context->blocking_awaited) ||
+           (stream->legacy && context->legacy_awaited);
 }
 
 static bool condition_holds(const struct api_wait *wait, const struct roles *roles,
@@ -183,6 +225,14 @@ static enum object_kind recorded_kind(const void *context, uint64_t address)
     // A free waits for the context that owns the memory, which need not be the current one.
     bool foreign = call->api->kind == KIND_FREE && object.context != call->context;
     return foreign ? OBJECT_OTHER : object.kind;
+}
+
+enum wait_target order_recorded_wait(struct trace *trace, const struct call *call)
+{
+    struct roles roles;
+    trace_roles(trace, call, &roles);
+    return order_wait_of(call->api, &roles,
+                         (struct memory_kinds){recorded_kind, &(struct moment){trace, call}});
 }
 
 static void note_record(struct order *order, const struct call *call, const struct roles *roles)
@@ -249,6 +299,64 @@ static bool note_call(struct order *order, const struct call *call)
     return false;
 }
 
+static void follow_awaited_event(struct order *order, const struct call *call)
+{
+    struct roles roles;
+    trace_roles(order->trace, call, &roles);
+    if (!map_get(&order->awaited_events, roles.value[ROLE_EVENT]))
+        return;
+    map_remove(&order->awaited_events, roles.value[ROLE_EVENT]);
+    if (roles.path[ROLE_STREAM])
+        await_work(stream_of(order, call, &roles));
+    else
+        await_context(order, call, &roles);
+}
+
+static bool is_seen_to_finish(struct order *order, const struct call *call)
+{
+    struct collective collective;
+    if (call->api->kind == KIND_HOST_CALL)
+        return trace_host_call_ran(order->trace, call->id, order->from.id);
+    return collective_of(order->trace, call, &collective) &&
+           collective.state == COLLECTIVE_FINISHED;
+}
+
+// For a call that note_call() has seen. Returns whether it holds up the wait.
+static bool note_awaited(struct order *order, const struct call *call, bool is_pending_work)
+{
+    const struct api *api = call->api;
+    struct collective collective;
+    bool holds_stream = api->kind == KIND_HOST_CALL || api->effect == EFFECT_AWAIT_EVENT ||
+                        api->effect == EFFECT_AWAIT_VALUE;
+    // A send delivers nothing, and so is an empty copy.
+    if (collective_of(order->trace, call, &collective)) {
+        if (!collective_is_unfinished(&collective) && collective.state != COLLECTIVE_FINISHED)
+            return false;
+        holds_stream = !collective_sets_up(collective.kind);
+    }
+    bool is_record = api->effect == EFFECT_RECORD_EVENT;
+    if (call->code || call->start > order->from.start ||
+        !(is_pending_work || holds_stream || is_record) || graph_capturing(order->trace, call))
+        return false;
+    if (is_record) {
+        follow_awaited_event(order, call);
+        return false;
+    }
+    struct roles roles;
+    trace_roles(order->trace, call, &roles);
+    struct stream *stream = stream_of(order, call, &roles);
+    if (is_seen_to_finish(order, call)) {
+        reach_work(stream, call);
+        return false;
+    }
+    if (has_finished(stream, call) || !is_awaited(stream))
+        return false;
+    await_work(stream);
+    if (api->effect == EFFECT_AWAIT_EVENT)
+        map_set(&order->awaited_events, roles.value[ROLE_EVENT], true);
+    return true;
+}
+
 static void select_before(struct order *order, int64_t id, int64_t ended_after)
 {
     // No call has the id -1, whereas 0 would mean no bound.
@@ -298,6 +406,23 @@ struct order *order_at_work(struct trace *trace, const struct call *call)
     return order;
 }
 
+struct order *order_at_wait(struct trace *trace, const struct call *call, enum wait_target target)
+{
+    struct order *order = order_at_call(trace, call);
+    order->only_awaited = true;
+    struct roles roles;
+    trace_roles(trace, call, &roles);
+    if (target == WAIT_EVENT)
+        map_set(&order->awaited_events, roles.value[ROLE_EVENT], true);
+    else if (target == WAIT_CONTEXT)
+        await_context(order, call, &roles);
+    else if (KIND_BIT(call->api->kind) & KINDS_OF_WORK)
+        await_work(stream_of(order, call, &roles));
+    else
+        await_stream(stream_of(order, call, &roles));
+    return order;
+}
+
 void order_stop_at(struct order *order, int64_t call)
 {
     order->earliest = call;
@@ -306,9 +431,13 @@ void order_stop_at(struct order *order, int64_t call)
 bool order_next_pending(struct order *order, struct call *call)
 {
     while (order->seen <= ORDER_CALLS_SEARCHED && cursor_next(order->cursor, call)) {
+        // A program that hangs may have polled any number of times.
+        if (order->only_awaited && call->code == CUDA_ERROR_NOT_READY)
+            continue;
         if (call->id < order->earliest || ++order->seen > ORDER_CALLS_SEARCHED)
             break;
-        if (note_call(order, call))
+        bool is_pending = note_call(order, call);
+        if (order->only_awaited ? note_awaited(order, call, is_pending) : is_pending)
             return true;
         if (call->api->wait_count && !order->only_stragglers)
             skip_finished_calls(order, call);
@@ -326,6 +455,7 @@ bool order_end(struct order *order)
     map_free(&order->contexts, free);
     map_free(&order->streams, free);
     map_free(&order->events, NULL);
+    map_free(&order->awaited_events, NULL);
     free(order);
     return whole;
 }

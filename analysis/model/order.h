@@ -15,6 +15,10 @@ struct order;
 struct order *order_at_call(struct trace *trace, const struct call *call);
 struct order *order_at_work(struct trace *trace, const struct call *call);
 
+// This walk gives only what a driver call with that target has to wait for, and follows events to
+// other streams. It also gives host callbacks and the waits of streams.
+struct order *order_at_wait(struct trace *trace, const struct call *call, enum wait_target target);
+
 // Makes the walk end with that call.
 void order_stop_at(struct order *order, int64_t call);
 
@@ -33,3 +37,6 @@ struct memory_kinds {
 // What has finished when a call with these arguments has succeeded.
 enum wait_target order_wait_of(const struct api *api, const struct roles *roles,
                                struct memory_kinds kinds);
+
+// The same for a recorded call, whether or not it returned.
+enum wait_target order_recorded_wait(struct trace *trace, const struct call *call);

@@ -14,7 +14,8 @@ def assert_cannot_tell(folder, warning):
     found = folder.json("explain", "--check", status=3)
     assert not found["complete"] and found["failure"] is None and found["message"].startswith("Cannot tell"), found
     assert not warning or any(warning in text for text in found["warnings"]), found
-    assert folder.cutrace("explain").stdout == found["message"] + "\n"
+    answer, _, picture = folder.cutrace("explain").stdout.partition("\nThreads of process ")
+    assert answer == found["message"] + "\n" and bool(picture) == bool(found["threads"])
     assert "<h1>Cannot tell</h1>" in folder.cutrace("export", "-f", "html").stdout
     return found["message"]
 

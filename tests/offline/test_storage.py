@@ -293,7 +293,9 @@ def test_live_trace_copied_between_commits_needs_nothing_else(folder):
     with start_hung(folder, 5000) as recorder:
         shutil.copy(folder / "trace.db", folder / "copy.db")
         recorder.communicate("\n")
-    assert calls(folder, "copy.db") == 5001 and folder.json("explain", "copy.db")["kind"] == "call-never-returned"
+    assert calls(folder, "copy.db") == 5001
+    (thread,) = folder.json("explain", "--check", "copy.db", status=3)["threads"]
+    assert (thread["state"], thread["call"]["api"], thread["age_is"]) == ("in call", "cuStreamSynchronize", "at least")
     assert "is incomplete" in folder.cutrace("explain", "copy.db").stderr
     assert folder.sql("PRAGMA integrity_check", trace="copy.db") == [("ok",)]
     os.truncate(folder / "copy.db", 100000)

@@ -1,9 +1,14 @@
 #include "analysis/explain/faults/fault.h"
 
+#include <string.h>
+
 #include "analysis/explain/evidence.h"
 #include "analysis/model/graphs.h"
+#include "analysis/model/kernels.h"
+#include "analysis/model/order.h"
 
 enum { MOST_PARAMETERS_SHOWN = 32, MOST_POINTERS_SHOWN = 6 };
+enum { CALLS_PER_POINTER = 4 }; // that a walk through the order of work passes in the same time
 
 struct evidence {
     struct inquiry inquiry;
@@ -11,6 +16,7 @@ struct evidence {
     struct call at;     // the driver call that launched it
     struct call kernel; // the same, or the call that put the kernel into the graph
     pointer_list pointers;
+    size_t nodes; // of its graph, that were searched
 };
 
 static bool is_illegal_address(int code)
@@ -33,9 +39,17 @@ static void describe_place(struct text *text, const pointer_list *pointers,
     }
 }
 
-static void describe_target(struct text *text, struct trace *trace, const struct call *at,
+static struct work work_in(const struct evidence *evidence)
+{
+    return (struct work){.at = evidence->at,
+                         .node = evidence->kernel.id != evidence->at.id,
+                         .source = evidence->kernel};
+}
+
+static void describe_target(struct text *text, struct trace *trace, const struct work *work,
                             const struct pointer *pointer)
 {
+    const struct call *at = &work->at;
     struct call creator;
     if (imports_may_hold(trace, at, pointer->value)) {
         text_add(text, "0x%" PRIx64 ", perhaps in imported memory", pointer->value);
@@ -50,6 +64,13 @@ static void describe_target(struct text *text, struct trace *trace, const struct
                  pointer->value ? "in no CUDA allocation" : "null");
         return;
     }
+    struct buffer buffer = buffer_at(trace, work, pointer->value);
+    if (buffer.block.id && buffer.live) {
+        text_add(text, "0x%" PRIx64 ", at offset %" PRIu64 " of ", pointer->value,
+                 pointer->value - buffer.start);
+        buffer_describe(text, trace, &buffer);
+        return;
+    }
     text_add(text, "0x%" PRIx64 ", at offset %" PRIu64 " of %" PRIu64 " %sbytes", pointer->value,
              pointer->value - pointer->object.value, pointer->object.size,
              pointer->state == POINTER_FREED ? "freed " : "");
@@ -61,6 +82,7 @@ static void describe_parameter(struct evidence *evidence, const cJSON *parameter
 {
     struct text line = {0};
     size_t size = value_byte_count(parameter);
+    struct work work = work_in(evidence);
     int shown = 0;
     EACH (pointer, &evidence->pointers) {
         bool doubtful = !pointer->certain && pointer->state >= POINTER_NULL;
@@ -70,7 +92,7 @@ static void describe_parameter(struct evidence *evidence, const cJSON *parameter
         text_add(&line, "%s", line.length ? "; " : "");
         if (size > sizeof(uint64_t))
             text_add(&line, "[%" PRIu64 "] ", pointer->offset);
-        describe_target(&line, evidence->inquiry.trace, &evidence->at, pointer);
+        describe_target(&line, evidence->inquiry.trace, &work, pointer);
     }
     if (shown > MOST_POINTERS_SHOWN)
         text_add(&line, "; and %d more", shown - MOST_POINTERS_SHOWN);
@@ -93,6 +115,23 @@ static uint64_t alignment_of(uint64_t address)
     return address & -address;
 }
 
+// Triton adds up to two pointers to scratch memory after a kernel's own parameters, mostly null.
+static bool is_tritons_scratch(const struct evidence *evidence, const struct pointer *pointer)
+{
+    struct trace *trace = evidence->inquiry.trace;
+    if (pointer->value || pointer->certain || pointer->holder >= 0)
+        return false;
+    struct subject kernel = subject_of(trace, &evidence->kernel);
+    if (launch_parameter(kernel.arguments, &kernel.roles, pointer->parameter + 2))
+        return false;
+    frame_list frames = trace_stack(trace, &evidence->kernel);
+    bool found = false;
+    EACH (frame, &frames)
+        found |= strstr((*frame)->path, "/triton/") || strstr((*frame)->path, "/triton_heuristics");
+    free(frames.items);
+    return found;
+}
+
 // How well a pointer would explain the fault. 0 means not at all.
 static int suspicion(const struct evidence *evidence, const struct pointer *pointer)
 {
@@ -104,7 +143,8 @@ static int suspicion(const struct evidence *evidence, const struct pointer *poin
     struct trace *trace = evidence->inquiry.trace;
     if (!is_illegal_address(evidence->fault->code) || pointer->state == POINTER_LIVE ||
         memory_ends_at(trace, &evidence->at, pointer->value) ||
-        imports_may_hold(trace, &evidence->at, pointer->value))
+        imports_may_hold(trace, &evidence->at, pointer->value) ||
+        is_tritons_scratch(evidence, pointer))
         return 0;
     // The padding in a struct holds stale pointers, and null often marks an unused parameter.
     if (pointer->state == POINTER_FREED)
@@ -164,15 +204,17 @@ static void describe_fault(struct evidence *evidence, const char *subject)
 {
     struct inquiry *inquiry = &evidence->inquiry;
     const struct fault *fault = evidence->fault;
+    const char *may = fault->is_suspected ? " may have" : "";
     if (fault->code == CUDA_ERROR_ASSERT)
-        conclude(inquiry, "fault-assert", "%s failed an assertion%s%s", subject,
+        conclude(inquiry, "fault-assert", "%s%s failed an assertion%s%s", subject, may,
                  fault->assertion ? ": " : ".", fault->assertion ? fault->assertion : "");
     else if (fault->code == CUDA_ERROR_MISALIGNED_ADDRESS)
-        conclude(inquiry, "fault-misaligned", "%s accessed a misaligned address.", subject);
+        conclude(inquiry, "fault-misaligned", "%s%s accessed a misaligned address.", subject, may);
     else if (is_illegal_address(fault->code))
-        conclude(inquiry, "fault-illegal-address", "%s accessed an illegal address.", subject);
+        conclude(inquiry, "fault-illegal-address", "%s%s accessed an illegal address.", subject,
+                 may);
     else
-        conclude(inquiry, "fault-other", "%s stopped the GPU with %s.", subject,
+        conclude(inquiry, "fault-other", "%s%s stopped the GPU with %s.", subject, may,
                  api_result_name(DOMAIN_DRIVER, fault->code));
 }
 
@@ -225,6 +267,7 @@ static void guess_graph_kernel(struct evidence *evidence)
         free(pointers.items);
     }
     evidence->kernel = found || kernels == 1 ? only : evidence->at;
+    evidence->nodes = kernels;
     free(contents.items);
 }
 
@@ -250,6 +293,13 @@ static void relate_filling(struct inquiry *inquiry, int64_t copy)
     relate(inquiry, copy, uploads ? "uploaded" : "written");
 }
 
+static int64_t made_after(struct trace *trace, const struct work *work,
+                          const struct pointer *pointer)
+{
+    struct buffer buffer = buffer_at(trace, work, pointer->value);
+    return buffer_made_after(&buffer);
+}
+
 static void guess_cause(struct evidence *evidence)
 {
     struct inquiry *inquiry = &evidence->inquiry;
@@ -273,6 +323,10 @@ static void guess_cause(struct evidence *evidence)
                        "copy or a call through a bad pointer could not be seen."
                      : " No value that it read was found to cause this.");
         return;
+    } else if (evidence->fault->unordered) {
+        const struct clue *clue = evidence->fault->unordered;
+        text_add(&inquiry->diagnosis->message, " Perhaps the cause is that %s.", clue->text);
+        relate(inquiry, clue->call, clue->role);
     } else if (suspect) {
         blame_pointer(evidence, suspect);
     } else if (is_illegal_address(evidence->fault->code) && evidence->pointers.count) {
@@ -281,8 +335,13 @@ static void guess_cause(struct evidence *evidence)
         advise(inquiry,
                "run 'cutrace bisect' on a GPU with the Sanitizer API, which measures the access");
     }
-    EACH (pointer, &evidence->pointers)
-        relate_filling(inquiry, pointer->upload);
+    struct work work = work_in(evidence);
+    EACH (pointer, &evidence->pointers) {
+        // An earlier upload filled another tensor that lay there.
+        if (pointer->upload && (evidence->fault->measurement ||
+                                pointer->upload > made_after(inquiry->trace, &work, pointer)))
+            relate_filling(inquiry, pointer->upload);
+    }
     choose_buffer(evidence, suspect);
 }
 
@@ -292,9 +351,7 @@ static void explain(struct evidence *evidence)
     const struct fault *fault = evidence->fault;
     bool is_measured = fault->measurement && measurement_has_result(fault->measurement);
     gather_pointers(evidence, !is_measured && !fault->race);
-    struct work work = {.at = evidence->at,
-                        .node = evidence->kernel.id != evidence->at.id,
-                        .source = evidence->kernel};
+    struct work work = work_in(evidence);
     struct text subject = {0};
     work_add_subject(&subject, inquiry->trace, &work,
                      evidence->at.api->kind == KIND_GRAPH_LAUNCH ? "A node of this graph"
@@ -337,4 +394,151 @@ struct diagnosis diagnose_fault(struct trace *trace, const struct fault *fault)
     limits_take(trace, fault->limits, &diagnosis.details);
     diagnosis_note_cut(&diagnosis, trace);
     return diagnosis;
+}
+
+// A word inside a struct may be padding, which holds whatever lay on the stack.
+static bool is_whole_parameter(struct evidence *evidence, const struct pointer *pointer)
+{
+    struct subject kernel = subject_of(evidence->inquiry.trace, &evidence->kernel);
+    return value_byte_count(launch_parameter(kernel.arguments, &kernel.roles,
+                                             pointer->parameter)) == sizeof pointer->value;
+}
+
+// The alignment that the kernel declares for a parameter's target, such as 16 for a float4, or 0.
+static uint64_t declared_alignment(const struct evidence *evidence, const struct pointer *pointer)
+{
+    const char *signature = trace_kernel_name(evidence->inquiry.trace, evidence->kernel.kernel);
+    if (!pointer->certain)
+        return 0;
+    const struct element_type *type = kernel_target_type(signature, pointer->parameter);
+    if (type)
+        return type->size;
+    char *name = kernel_parameter_type(signature, pointer->parameter);
+    size_t end = strcspn(name, " *");
+    uint64_t width = end && strchr("24", name[end - 1]) ? name[end - 1] - '0' : 0;
+    name[end - (width != 0)] = '\0';
+    type = element_type_find(name);
+    free(name);
+    return type ? width * type->size : 0;
+}
+
+static struct clue weigh_pointer(struct evidence *evidence, const struct pointer *pointer)
+{
+    struct trace *trace = evidence->inquiry.trace;
+    bool is_pointer = pointer->holder >= 0 || pointer->certain ||
+                      (pointer->value && is_whole_parameter(evidence, pointer));
+    // Kernels are often passed a null that they do not use, and structs hold host pointers.
+    if (!is_pointer && pointer->state >= POINTER_NULL)
+        return (struct clue){0};
+    struct clue clue = {.weight = is_pointer ? CLUE_BAD_POINTER : CLUE_HINT};
+    struct text text = {0};
+    struct subject failed;
+    describe_place(&text, &evidence->pointers, pointer);
+    if (pointer->state == POINTER_LIVE) {
+        if (alignment_of(pointer->value) >= declared_alignment(evidence, pointer))
+            clue.weight = CLUE_HINT;
+        text_add(&text, " is aligned to %" PRIu64 " byte%s only", alignment_of(pointer->value),
+                 plural(alignment_of(pointer->value)));
+    } else if (pointer->state == POINTER_FREED) {
+        clue = (struct clue){.weight = is_pointer ? CLUE_FREED_POINTER : CLUE_HINT,
+                             .call = pointer->object.destroyed,
+                             .role = "freed"};
+        text_add(&text, " points into %" PRIu64 " bytes that call %" PRId64 " had freed",
+                 pointer->object.size, trace_outermost_id(trace, clue.call));
+    } else if (find_failed_allocation(trace, &evidence->at, pointer->value, &failed) &&
+               failure_judge(trace, &failed.call) == VERDICT_UNHANDLED) {
+        clue.call = failed.call.id;
+        clue.role = "left null";
+        text_add(&text, " is null, after call %" PRId64 " failed to allocate", clue.call);
+    } else if (pointer->state == POINTER_NULL) {
+        clue.weight = CLUE_HINT;
+        text_add(&text, " is null");
+    } else {
+        clue.weight = pointer->certain ? CLUE_BAD_POINTER : CLUE_HINT;
+        text_add(&text, " lies in no CUDA allocation");
+    }
+    clue.text = text.data;
+    return clue;
+}
+
+// Whether a call freed memory with nothing to keep that behind a pending launch.
+static bool is_freed_under(struct trace *trace, const struct call *launch, int64_t id)
+{
+    struct call release;
+    if (!trace_call(trace, id, &release) || release.api->kind != KIND_FREE)
+        return false;
+    // Had this free waited, the launch would be no suspect.
+    if (!api_role(release.api, ROLE_STREAM))
+        return true;
+    struct order *order = order_at_work(trace, &release);
+    order_stop_at(order, launch->id);
+    bool is_pending = false;
+    for (struct call call; !is_pending && order_next_pending(order, &call);)
+        is_pending = call.id == launch->id;
+    order_end(order);
+    return is_pending;
+}
+
+// What happened to good memory while the launch, or the upload that it reads, was pending.
+static struct clue weigh_timing(struct evidence *evidence, const struct call *report, size_t *spent)
+{
+    struct trace *trace = evidence->inquiry.trace;
+    EACH (pointer, &evidence->pointers) {
+        int64_t release = pointer->object.destroyed;
+        bool is_freed = pointer->state == POINTER_LIVE && release && release < report->id;
+        *spent += is_freed ? (release - evidence->at.id) / CALLS_PER_POINTER : 0;
+        is_freed = is_freed && is_freed_under(trace, &evidence->at, release);
+        if (!is_freed && !(pointer->upload && trace_payload(trace, pointer->upload, PAYLOAD_AT_CALL,
+                                                            &(struct payload){0})))
+            continue;
+        struct clue clue = {.weight = CLUE_UNORDERED,
+                            .call = is_freed ? release : pointer->upload,
+                            .role = is_freed ? "freed" : "uploaded"};
+        struct text text = {0};
+        describe_place(&text, &evidence->pointers, pointer);
+        text_add(&text, " points into memory that call %" PRId64 " %s",
+                 trace_outermost_id(trace, clue.call),
+                 is_freed ? "freed with no wait for the launch"
+                          : "filled from a pinned source, which changed before the copy ran");
+        clue.text = text.data;
+        return clue;
+    }
+    return (struct clue){0};
+}
+
+struct clue fault_weigh(struct trace *trace, const struct call *launch, const struct call *report,
+                        size_t *spent)
+{
+    bool is_illegal = is_illegal_address(report->code);
+    if (!is_illegal && report->code != CUDA_ERROR_MISALIGNED_ADDRESS)
+        return (struct clue){0};
+    struct evidence evidence = {.inquiry = {.trace = trace},
+                                .fault = &(struct fault){.code = report->code},
+                                .at = *launch,
+                                .kernel = *launch};
+    if (launch->api->kind == KIND_GRAPH_LAUNCH)
+        guess_graph_kernel(&evidence);
+    gather_pointers(&evidence, spent && is_illegal);
+    const struct pointer *suspect = prime_suspect(&evidence);
+    struct clue clue = suspect ? weigh_pointer(&evidence, suspect) : (struct clue){0};
+    struct clue timing = spent && is_illegal && clue.weight < CLUE_UNORDERED
+                             ? weigh_timing(&evidence, report, spent)
+                             : (struct clue){0};
+    if (timing.weight) {
+        free(clue.text);
+        clue = timing;
+    }
+    if (clue.weight && evidence.kernel.id != launch->id) {
+        struct text text = {0};
+        text_add(&text, "in its kernel ");
+        work_add_name(&text, trace, &evidence.kernel);
+        text_add(&text, ", %s", clue.text);
+        free(clue.text);
+        clue.text = text.data;
+        clue.node = evidence.kernel.id;
+    }
+    if (spent)
+        *spent += evidence.pointers.count + evidence.nodes;
+    free(evidence.pointers.items);
+    return clue;
 }

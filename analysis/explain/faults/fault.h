@@ -11,9 +11,17 @@ struct fault {
     const char *assertion;   // as the driver printed it, or NULL
     const struct race *race; // if a wait ends it, or NULL
     const struct measurement *measurement; // or NULL, and the cause is then guessed from the trace
-    size_t limits;       // a mark: the limits that were reached since then belong to it
-    stored_list stored;  // the pointers that the replay found behind the parameters
-    bool stored_in_part; // it read only the start of some buffer
+    size_t limits;                // a mark: the limits that were reached since then belong to it
+    stored_list stored;           // the pointers that the replay found behind the parameters
+    bool stored_in_part;          // it read only the start of some buffer
+    const struct clue *unordered; // a free or an upload that may have met the launch, or NULL
+    bool is_suspected;            // another launch may be the guilty one
 };
 
 struct diagnosis diagnose_fault(struct trace *trace, const struct fault *fault);
+
+// What the pointers of a driver's launch hold against it, for the fault that a driver call
+// reported. With `spent`, it searches behind the parameters too, and adds how many pointers and
+// nodes it met.
+struct clue fault_weigh(struct trace *trace, const struct call *launch, const struct call *report,
+                        size_t *spent);

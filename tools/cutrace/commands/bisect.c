@@ -4,11 +4,13 @@
 #include "tools/cutrace/commands/target.h"
 #include "tools/cutrace/formats/json.h"
 #include "tools/cutrace/formats/plain.h"
+#include "tools/cutrace/formats/traceback.h"
 
 static void print_text(const struct search *search, const struct bisection *bisection,
                        const struct experiments *experiments)
 {
     plain_print_diagnosis(stdout, search->trace, &bisection->diagnosis, "error");
+    traceback_print(stdout, search->trace, &bisection->diagnosis, false);
     if (!search->trials) {
         print_line(stdout, "no proof: %s", bisection->diagnosis.beyond_replay);
         return;

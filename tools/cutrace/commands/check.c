@@ -1,12 +1,16 @@
 #include "tools/cutrace/commands/checks.h"
 #include "tools/cutrace/formats/json.h"
 #include "tools/cutrace/formats/plain.h"
+#include "tools/cutrace/formats/traceback.h"
 
 static void print_text(const struct checkup *checkup)
 {
     size_t number = 0;
     EACH (finding, &checkup->findings) {
         plain_print_diagnosis(stdout, checkup->trace, finding, "error");
+        // Later findings often follow from the first.
+        if (!number)
+            traceback_print(stdout, checkup->trace, finding, false);
         print_line(stdout, "  finding %zu, by the check for %s", ++number, finding->check);
         putchar('\n');
     }

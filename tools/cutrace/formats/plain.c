@@ -5,6 +5,9 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "tools/cutrace/formats/traceback.h"
+#include "tools/cutrace/formats/work.h"
+
 void plain_add_frame(struct text *text, const struct frame *frame)
 {
     text_add(text, "%s%s", frame->function, *frame->function ? ", " : "");
@@ -34,7 +37,12 @@ void plain_add_heading(struct text *text, struct trace *trace, const struct diag
     if (diagnosis->check)
         text_add(text, "%.*s", (int)diagnosis->heading, diagnosis->message.data);
     else if (!call->returned)
-        text_add(text, "%s never returned", call->api->name);
+        text_add(text, "%s %s", call->api->name,
+                 *trace_text(trace, "duration") ? "never returned" : "has not returned");
+    else if (diagnosis->is_hang)
+        text_add(text, "%s was never ready", call->api->name);
+    else if (!diagnosis->kind)
+        text_add(text, "%s may have faulted", call->api->name);
     else
         text_add(text, "%s %s %s", call->api->name, guilty ? "faulted with" : "returned", error);
     text_add(text, " (call %" PRId64, call->id);
@@ -72,6 +80,10 @@ static void print_heading(FILE *stream, struct trace *trace, const struct diagno
     text_clear(&line);
     plain_add_place(&line, trace, &diagnosis->call);
     print_line(stream, "  %s", line.data);
+    text_clear(&line);
+    traceback_add_ranges(&line, trace, &diagnosis->call, diagnosis->call.start);
+    if (line.length)
+        print_line(stream, "  in NVTX range %s", line.data);
     text_free(&line);
 }
 
@@ -89,11 +101,12 @@ static void print_related(FILE *stream, struct trace *trace, const struct relate
     text_free(&line);
 }
 
-// The story of a fault or a finding is long, so each sentence gets a line.
+// The story of a fault, a hang or a finding is long, so each sentence gets a line.
 static void print_message(FILE *stream, const struct diagnosis *diagnosis)
 {
     const char *start = plain_message(diagnosis);
-    bool is_long = diagnosis->check || api_result_is_sticky(diagnosis->call.code);
+    bool is_long = diagnosis->check || diagnosis->is_hang || !diagnosis->kind ||
+                   api_result_is_sticky(diagnosis->call.code);
     for (const char *at = start; *at && is_long; at++) {
         if (strncmp(at, ". ", 2) == 0 && isupper((unsigned char)at[2])) {
             print_line(stream, "  %.*s", (int)(at + 1 - start), start);
@@ -111,8 +124,16 @@ void plain_print_diagnosis(FILE *stream, struct trace *trace, const struct diagn
     print_message(stream, diagnosis);
     EACH (detail, &diagnosis->details)
         print_line(stream, "    %s", *detail);
-    for (size_t i = 0; i < diagnosis->related_count; i++)
-        print_related(stream, trace, &diagnosis->related[i]);
+    note_list suspects = work_describe_suspects(trace, diagnosis);
+    EACH (line, &suspects) {
+        print_line(stream, "    %s", *line);
+        free(*line);
+    }
+    free(suspects.items);
+    for (size_t i = 0; i < diagnosis->related_count; i++) {
+        if (strcmp(diagnosis->related[i].role, ROLE_OF_SUSPECT) != 0)
+            print_related(stream, trace, &diagnosis->related[i]);
+    }
     if (diagnosis->driver.length)
         print_line(stream, "  driver: %s", diagnosis->driver.data);
     if (diagnosis->fix.length)

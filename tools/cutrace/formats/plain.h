@@ -14,7 +14,7 @@ const char *plain_message(const struct diagnosis *diagnosis);
 // "main, add.cu:57", or as much of that as is known.
 void plain_add_frame(struct text *text, const struct frame *frame);
 
-// `label` is "error", or "handled" for a failure that the program dealt with.
+// `label` is "error", "handled" for a failure that the program dealt with, or "suspect".
 void plain_print_diagnosis(FILE *stream, struct trace *trace, const struct diagnosis *diagnosis,
                            const char *label);
 

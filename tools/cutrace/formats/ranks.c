@@ -141,8 +141,14 @@ static cJSON *quote_side(struct ranks_report *report, const struct side *side)
         value_add(quoted, "trace", value_from_text(side->example.rank->path));
         value_add(quoted, "rank", value_from_signed(side->example.number));
         cJSON_AddItemToArray(report->calls, quoted);
+        report->quoted_call = report->quoted ? report->quoted_call : call.id;
         report->quoted = report->quoted ? report->quoted : side->example.rank;
     }
+    bool is_known = false;
+    EACH (rank, &report->examples)
+        is_known |= *rank == side->example.rank;
+    if (!is_known)
+        PUSH(&report->examples, side->example.rank);
     trace_close(trace);
     return json;
 }
@@ -347,9 +353,6 @@ void ranks_report_add_json(const struct ranks_report *report, cJSON *result)
         replace(result, "failure", failure);
         replace(result, "kind", value_from_text(report->kind));
         replace(result, "message", value_from_text(report->message.data));
-        replace(result, "related", cJSON_CreateArray());
-        replace(result, "details", cJSON_CreateArray());
-        replace(result, "driver", cJSON_CreateNull());
         replace(result, "fix", value_from_text(report->fix));
         replace(result, "fingerprint", json_hash(report->fingerprint));
     } else if (report->json) {
@@ -370,6 +373,7 @@ void ranks_report_free(struct ranks_report *report)
     EACH (detail, &report->details)
         free(*detail);
     free((void *)report->details.items);
+    free((void *)report->examples.items);
     cJSON_Delete(report->calls);
     cJSON_Delete(report->json);
 }
