@@ -1,5 +1,6 @@
 #include "analysis/explain/hang.h"
 
+#include <signal.h>
 #include <string.h>
 
 #include "analysis/model/limits.h"
@@ -125,16 +126,27 @@ static bool went_on(struct trace *trace, const struct call *error)
     return found;
 }
 
+// A program that is killed is often inside some short call, such as one of its polls.
+static bool was_only_interrupted(struct trace *trace, const struct diagnosis *diagnosis)
+{
+    int64_t signal = trace_number(trace, "signal");
+    if (!diagnosis->is_hang || signal == SIGABRT || signal == SIGFPE || signal == SIGILL)
+        return false;
+    struct thread_state state = thread_in_call(trace, &diagnosis->call);
+    return !thread_is_stuck(&state);
+}
+
 struct diagnosis diagnose_run(struct trace *trace, const struct failures *failures,
                               const struct thread_states *threads)
 {
     struct diagnosis first = diagnose_process(trace, failures);
     const struct call *error = &first.call;
     const struct thread_state *stuck = find_stuck(trace, threads, error->process);
-    if (!stuck || (first.kind && !(error->returned && went_on(trace, error))))
+    if (!stuck || (first.kind && !(error->returned ? went_on(trace, error)
+                                                   : was_only_interrupted(trace, &first))))
         return first;
     struct diagnosis hang = diagnose_stuck(trace, stuck);
-    if (first.kind) {
+    if (error->returned) {
         text_add(&hang.message,
                  " Before that, %s had returned %s, and the program went on; see 'cutrace explain "
                  "--call %" PRId64 "'.",

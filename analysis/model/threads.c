@@ -105,13 +105,15 @@ static bool poll_alike(struct trace *trace, const struct call *a, const struct c
 }
 
 // Finds the polls of one stream or event that were not ready, and with which a thread's calls end.
-static void find_polling(struct trace *trace, struct thread_state *state, int64_t present)
+static void find_polling(struct trace *trace, struct thread_state *state, int64_t first,
+                         int64_t present)
 {
     struct call last = {0};
     int64_t since = 0;
     int64_t polls = 0;
     struct cursor *cursor = trace_select(trace, (struct call_filter){.process = state->call.process,
                                                                      .thread = state->call.thread,
+                                                                     .first = first,
                                                                      .last = state->call.id,
                                                                      .outermost = true,
                                                                      .backward = true});
@@ -143,38 +145,47 @@ static void find_polling(struct trace *trace, struct thread_state *state, int64_
     state->bound = state->bound == AGE_AT_MOST ? AGE_AT_LEAST : state->bound;
 }
 
-// By thread. A live trace does not count such a call as its thread's last.
-static struct map find_calls_in_flight(struct trace *trace, int64_t process)
+// Ids of calls, by thread.
+struct landmarks {
+    struct map in_flight;  // which a live trace does not count as its thread's last
+    struct map first_poll; // that was not ready
+};
+
+static struct landmarks find_landmarks(struct trace *trace, int64_t process)
 {
-    struct map calls = {0};
+    struct landmarks found = {0};
     struct cursor *cursor = trace_select(
         trace, (struct call_filter){.process = process, .outermost = true, .failed = true});
     for (struct call call; cursor_next(cursor, &call);) {
         if (!call.returned)
-            map_set(&calls, call.thread, call.id);
+            map_set(&found.in_flight, call.thread, call.id);
+        else if (call.code == CUDA_ERROR_NOT_READY && !map_get(&found.first_poll, call.thread))
+            map_set(&found.first_poll, call.thread, call.id);
     }
     cursor_close(cursor);
-    return calls;
+    return found;
 }
 
 struct thread_states threads_survey(struct trace *trace, int64_t process)
 {
     struct thread_states states = {.time = find_present(trace)};
-    struct map in_flight = find_calls_in_flight(trace, process);
+    struct landmarks landmarks = find_landmarks(trace, process);
     id_list threads = trace_threads(trace, process);
     EACH (thread, &threads) {
-        int64_t id = (int64_t)map_get(&in_flight, *thread);
+        int64_t id = (int64_t)map_get(&landmarks.in_flight, *thread);
+        int64_t first_poll = (int64_t)map_get(&landmarks.first_poll, *thread);
         struct call call;
-        if (!trace_call(trace, id ? id : trace_thread(trace, *thread)->last_call, &call))
+        if (!trace_call(trace, id ? id : trace_thread(trace, *thread)->last_call, &call) ||
+            (call.parent && !trace_call(trace, call.parent, &call)))
             continue;
-        call = trace_outermost(trace, &call);
         struct thread_state state = describe_call(trace, &call, states.time);
-        if (is_passive(&call) && (call.returned || state.age < LONGEST_POLL_PAUSE))
-            find_polling(trace, &state, states.time);
+        if (first_poll && (call.returned || state.age < LONGEST_POLL_PAUSE))
+            find_polling(trace, &state, first_poll, states.time);
         PUSH(&states.list, state);
     }
     free(threads.items);
-    map_free(&in_flight, NULL);
+    map_free(&landmarks.in_flight, NULL);
+    map_free(&landmarks.first_poll, NULL);
     return states;
 }
 

@@ -143,6 +143,16 @@ def test_hang_by_polling(folder):
     assert "error: cuEventQuery was never ready" in report and "polling for " in report, report
 
 
+def test_killed_inside_a_poll(folder):
+    folder.fixture("samples/hung-job")
+    folder.sql("UPDATE call_log SET code = NULL, duration = NULL WHERE id IN (1527, 1528)")
+    found = folder.json("explain")
+    assert found["failure"]["id"] == 154 and states(found)[2][:2] == ("polling", 1525), found
+    folder.sql("UPDATE call_log SET code = 0, duration = 1 WHERE code = 1 OR id IN (154, 1529)")
+    found = folder.json("explain")
+    assert (found["kind"], found["failure"]["id"], found["related"]) == ("poll-never-ready", 1525, []), found
+
+
 def test_polls_that_ended_are_no_hang(folder):
     folder.fixture("samples/hung-job")
     folder.sql("UPDATE meta SET value = value + 60 * ? WHERE key = 'duration'", SECOND)

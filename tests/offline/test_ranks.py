@@ -230,7 +230,9 @@ def test_large_job(folder):
     result = folder.run("sh", "-c", 'ulimit -n 64; exec "$@"', "-", folder.executable, "explain", *given, status=2)
     assert "Ranks 700-701 went another way than most." in result.stdout and "r9.db" in result.stderr
     assert "ranks 0-4, 8, 10-699, 702-1023 waited in ncclAllReduce(1024 float32" in result.stdout
-    assert "no trace was given of ranks 5-7, 9" in result.stdout and len(result.stdout.splitlines()) < 8
+    report, *pictures = result.stdout.split("\n\n")
+    assert "no trace was given of ranks 5-7, 9" in report and len(report.splitlines()) < 8
+    assert [picture.split()[5] for picture in pictures] == ["r700.db", "r0.db"], pictures
 
 
 def test_timeline_aligns_ranks(folder):

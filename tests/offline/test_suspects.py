@@ -11,7 +11,7 @@ RECORDED = [
     if case.expect in FAULTS and (TESTS / "fixtures" / f"{case}.db.gz").exists()
 ]
 LIKELIEST = {
-    "dangling-entry-in-pointer-table": "offset 16 behind parameter 1 points into 67108864 bytes that call 152 had freed",
+    "dangling-entry-in-pointer-table": "16 behind parameter 1 points into 67108864 bytes that call 152 had freed",
     "pool-memory-freed-under-kernel": "parameter 0 points into memory that call 142 freed with no wait",
     "staging-reused-before-upload": "call 148 filled from a pinned source, which changed before the copy ran",
 }

@@ -14,7 +14,7 @@ struct ranking {
     struct call change;     // the latest of them before the launch at hand
     struct map clues;       // by a hash of all that they rest on
     size_t spent;
-    size_t unsearched; // launches
+    size_t unsearched; // launches, not counting their repeats
 };
 
 call_list ranking_find_launches(struct trace *trace, const struct call *report, bool *is_whole)
@@ -189,7 +189,7 @@ suspect_group_list ranking_make(struct trace *trace, const struct call *report,
     struct work_groups work = {0};
     EACH (launch, launches) {
         size_t position = work_groups_add(&work, trace, launch);
-        if (position == groups.count)
+        if (position >= groups.count)
             PUSH(&groups, (struct suspect_group){.launch = *launch});
         groups.items[position].launches = work.list.items[position];
         take_clue(&groups.items[position], launch, clue_of(&ranking, launch));
@@ -197,11 +197,13 @@ suspect_group_list ranking_make(struct trace *trace, const struct call *report,
     EACH (group, &groups)
         group->clue.text = group->clue.text ? duplicate(group->clue.text) : NULL;
     if (ranking.unsearched)
-        limit_reached(trace,
-                      "%zu of the earlier suspects were not searched for pointers in tables, "
-                      "globals and graphs; 'cutrace explain --call N' searches one",
-                      ranking.unsearched);
-    qsort(groups.items, groups.count, sizeof *groups.items, compare_groups);
+        limit_reached(
+            trace,
+            "%zu or more of the earlier suspects were not searched for pointers in tables, "
+            "globals and graphs; 'cutrace explain --call N' searches one",
+            ranking.unsearched);
+    if (groups.items)
+        qsort(groups.items, groups.count, sizeof *groups.items, compare_groups);
     work_groups_free(&work);
     map_free(&ranking.clues, free_clue);
     cursor_close(ranking.changes);
