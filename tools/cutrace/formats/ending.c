@@ -1,6 +1,6 @@
 #include "tools/cutrace/formats/ending.h"
 
-#include <signal.h>
+#include <string.h>
 
 #include "tools/cutrace/formats/cuts.h"
 #include "tools/cutrace/formats/plain.h"
@@ -17,24 +17,11 @@ bool ending_is_clean(struct trace *trace)
            !trace_number(trace, "exit status");
 }
 
-// sigabbrev_np() needs glibc 2.32.
-static const char *signal_name(int signal)
-{
-#define NAME(name) [name] = #name
-    static const char *const names[] = {
-        NAME(SIGHUP),  NAME(SIGINT),  NAME(SIGQUIT), NAME(SIGILL),  NAME(SIGTRAP), NAME(SIGABRT),
-        NAME(SIGBUS),  NAME(SIGFPE),  NAME(SIGKILL), NAME(SIGUSR1), NAME(SIGSEGV), NAME(SIGUSR2),
-        NAME(SIGPIPE), NAME(SIGALRM), NAME(SIGTERM), NAME(SIGXCPU), NAME(SIGXFSZ), NAME(SIGSYS),
-    };
-#undef NAME
-    return signal > 0 && (size_t)signal < LENGTH(names) ? names[signal] : NULL;
-}
-
 static void add_status(struct text *text, struct trace *trace)
 {
     int signal = (int)trace_number(trace, "signal");
-    if (signal_name(signal))
-        text_add(text, "; the program died of %s", signal_name(signal));
+    if (signal && sigabbrev_np(signal))
+        text_add(text, "; the program died of SIG%s", sigabbrev_np(signal));
     else if (signal)
         text_add(text, "; the program died of signal %d", signal);
     else if (*trace_text(trace, "exit status"))
