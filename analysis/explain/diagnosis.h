@@ -38,6 +38,8 @@ struct clue {
     int64_t node; // in a graph, the call that added the kernel concerned, or 0
     int64_t call; // another that has a part in it, or 0
     const char *role;
+    int64_t buffer; // the memory object that it is about, or 0
+    uint64_t address;
 };
 
 // The suspects of a fault that have one kernel and line.

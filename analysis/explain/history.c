@@ -108,6 +108,23 @@ static struct buffer_use describe_failure(const struct history *history, struct 
     return (struct buffer_use){USE_FAILED, *call, offset, diagnosis->access_size, 1};
 }
 
+// A suspect is not known to have failed, and may reach the buffer only through a table.
+static void add_suspect(struct history *history, struct trace *trace,
+                        const struct diagnosis *diagnosis)
+{
+    struct call launch;
+    EACH (use, &history->uses) {
+        if (use->call.id == diagnosis->likeliest)
+            return;
+    }
+    if (trace_call(trace, diagnosis->likeliest, &launch))
+        PUSH(&history->uses,
+             (struct buffer_use){.kind = USE_PASSED,
+                                 .call = launch,
+                                 .offset = diagnosis->access_address - history->buffer.value,
+                                 .times = 1});
+}
+
 static int compare_uses(const void *left, const void *right)
 {
     const struct buffer_use *a = left;
@@ -126,7 +143,11 @@ struct history history_gather(struct trace *trace, const struct diagnosis *diagn
               history.buffer.created);
     if (!object_is_live(&history.buffer, diagnosis->call.id))
         add_bound(&history, trace, USE_FREED, history.buffer.destroyed);
-    PUSH(&history.uses, describe_failure(&history, trace, diagnosis));
-    qsort(history.uses.items, history.uses.count, sizeof(struct buffer_use), compare_uses);
+    if (diagnosis->likeliest)
+        add_suspect(&history, trace, diagnosis);
+    else
+        PUSH(&history.uses, describe_failure(&history, trace, diagnosis));
+    if (history.uses.items)
+        qsort(history.uses.items, history.uses.count, sizeof(struct buffer_use), compare_uses);
     return history;
 }

@@ -50,6 +50,8 @@ def test_table_reaches_freed_memory(folder):
     assert related == [(154, "suspect launched"), (152, "freed"), (156, "suspect launched")]
     text = folder.cutrace("explain").stdout
     assert "    likeliest: read_shards, call 154, at dangling-entry-in-pointer-table.cu:34\n" in text, text
+    explanation, _, picture = folder.cutrace("export", "-f", "html").stdout.partition("id=buffer>")
+    assert "likeliest: read_shards" in explanation and "passed to read_shards" in picture and "fails:" not in picture
 
 
 @for_each([154, 155])

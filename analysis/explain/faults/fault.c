@@ -458,6 +458,8 @@ static struct clue weigh_pointer(struct evidence *evidence, const struct pointer
         text_add(&text, " lies in no CUDA allocation");
     }
     clue.text = text.data;
+    clue.buffer = pointer->object.id;
+    clue.address = pointer->value;
     return clue;
 }
 
@@ -493,7 +495,9 @@ static struct clue weigh_timing(struct evidence *evidence, const struct call *re
             continue;
         struct clue clue = {.weight = CLUE_UNORDERED,
                             .call = is_freed ? release : pointer->upload,
-                            .role = is_freed ? "freed" : "uploaded"};
+                            .role = is_freed ? "freed" : "uploaded",
+                            .buffer = pointer->object.id,
+                            .address = pointer->value};
         struct text text = {0};
         describe_place(&text, &evidence->pointers, pointer);
         text_add(&text, " points into memory that call %" PRId64 " %s",

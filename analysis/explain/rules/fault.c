@@ -196,6 +196,8 @@ static void list_suspects(struct inquiry *inquiry, const struct reported_fault *
         return;
     }
     add_likeliest(&diagnosis->message, trace, likeliest);
+    diagnosis->buffer = likeliest->clue.buffer;
+    diagnosis->access_address = likeliest->clue.address;
     diagnosis->likeliest = trace_outermost(trace, &likeliest->launch).id;
     advise(inquiry, ". Without one, 'cutrace explain --call %" PRId64 "' tells more",
            diagnosis->likeliest);
