@@ -22,6 +22,8 @@ executable('job', 'fake/job.c', link_with: fake_driver, include_directories: roo
 
 executable('shapes', 'fake/shapes.c', link_with: fake_driver, include_directories: root, dependencies: system)
 
+executable('pending', 'fake/pending.c', link_with: fake_driver, include_directories: root, dependencies: system)
+
 executable('rules', 'fake/rules.c', link_with: fake_driver, include_directories: root, dependencies: system)
 
 fake_nccl = shared_library('nccl', 'fake/nccl.c', link_with: fake_driver, include_directories: root, dependencies: system)

@@ -48,6 +48,9 @@ tool_sources = files(
   'cutrace/formats/report_memory.c',
   'cutrace/formats/report_times.c',
   'cutrace/formats/summary.c',
+  'cutrace/formats/threads.c',
+  'cutrace/formats/traceback.c',
+  'cutrace/formats/work.c',
 )
 
 embedded = {

@@ -16,6 +16,7 @@ enum { FIRST_VERSION_WITH_TIMELINE = 2, FIRST_VERSION_WITH_BLOCKS = 3 };
 struct trace {
     struct database database;
     int64_t version; // of the format
+    int64_t opening_time;
     process_list processes;
     device_list devices;
     struct map apis;        // by id

@@ -1,6 +1,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/numbers.h"
 #include "schema/trace/private.h"
 #include "schema/trace/storage/wal.h"
 
@@ -200,7 +201,19 @@ struct trace *trace_open(const char *path)
 {
     struct trace *trace = allocate(sizeof *trace);
     database_open(&trace->database, path);
-    return load(trace);
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    load(trace);
+    const struct store *store = trace->database.store;
+    int64_t started = trace_number(trace, "started");
+    if (store->is_live && file_is_claimed(store->file) && is_a_time(started))
+        trace->opening_time = now.tv_sec * SECOND + now.tv_nsec - started;
+    return trace;
+}
+
+int64_t trace_opening_time(const struct trace *trace)
+{
+    return trace->opening_time;
 }
 
 struct trace *trace_borrow(const struct database *database)
@@ -327,6 +340,18 @@ const struct thread *trace_thread(struct trace *trace, int64_t id)
     kept = trace_keep(trace, &thread, sizeof thread);
     map_set_pointer(&trace->threads, id, kept);
     return kept;
+}
+
+id_list trace_threads(struct trace *trace, int64_t process)
+{
+    id_list ids = {0};
+    sqlite3_stmt *query =
+        database_query(&trace->database,
+                       "SELECT id FROM threads WHERE NOT ?1 OR process = ?1 ORDER BY process, id",
+                       SQL_VALUES(sql_integer(process)));
+    while (database_next(&trace->database, query))
+        PUSH(&ids, sqlite3_column_int64(query, 0));
+    return ids;
 }
 
 string_list trace_warnings(struct trace *trace)

@@ -31,6 +31,10 @@ const char *trace_missing_file(const struct trace *trace);
 // Whether it is being recorded, or is a copy of such a trace, or its machine stopped.
 bool trace_is_live(const struct trace *trace);
 
+// If its recorder still runs, when it was opened: in nanoseconds since the recording began, by this
+// machine's clock. Otherwise 0.
+int64_t trace_opening_time(const struct trace *trace);
+
 // Lets an analysis keep what it has worked out. The first call for a kind of cache gives zeroed
 // memory, and closing the trace passes that to `release` and frees it.
 struct cache_kind {
@@ -48,6 +52,7 @@ int64_t trace_number(struct trace *trace, const char *key);
 const process_list *trace_processes(struct trace *trace);
 const device_list *trace_devices(struct trace *trace);
 const struct thread *trace_thread(struct trace *trace, int64_t id); // never NULL
+id_list trace_threads(struct trace *trace, int64_t process);        // of all for 0, by process
 string_list trace_warnings(struct trace *trace);
 run_label_list trace_labels(struct trace *trace); // by key
 

@@ -41,8 +41,8 @@ def start_hung(folder, count):
     recorder = folder.start(folder.executable, "record", fake(folder), "hang", count, stdin=subprocess.PIPE)
     assert recorder.stdout.readline() == "waiting\n"
     # An earlier commit can end inside an earlier call.
-    wait_until(lambda: (folder.json("explain")["failure"] or {}).get("api") == "cuStreamSynchronize")
-    assert folder.json("explain")["kind"] == "call-never-returned"
+    waiting = [("in call", "cuStreamSynchronize")]
+    wait_until(lambda: [(each["state"], each["call"]["api"]) for each in folder.json("explain")["threads"]] == waiting)
     return recorder
 
 
@@ -170,9 +170,9 @@ def test_a_hundred_kills_lose_nothing(folder):
 
 def test_reading_while_recording_shows_the_wait(folder):
     with start_hung(folder, 3) as recorder:
-        failure = folder.json("explain")["failure"]
-        assert (failure["api"], failure["code"]) == ("cuStreamSynchronize", None)
-        assert [PROGRAM.place_of(failure)] == PROGRAM.lines("HANGS") and "<in flight>" in folder.cutrace("dump").stdout
+        call = folder.json("explain")["threads"][0]["call"]
+        assert (call["api"], call["code"]) == ("cuStreamSynchronize", None)
+        assert [PROGRAM.place_of(call)] == PROGRAM.lines("HANGS") and "<in flight>" in folder.cutrace("dump").stdout
         assert recorder.communicate("\n")[0] == "done\n"
     assert folder.json("explain")["failure"] is None and folder.json("info")["calls"] == 8
 

@@ -5,43 +5,6 @@
 #include "analysis/explain/faults/suspects.h"
 #include "analysis/model/limits.h"
 
-static void read_coordinates(const char *line, const char *label, uint64_t place[3])
-{
-    const char *at = strstr(line, label);
-    char *rest = at ? (char *)at + strlen(label) : NULL;
-    for (int i = 0; i < 3; i++)
-        place[i] = rest && *rest ? strtoull(rest + 1, &rest, 10) : 0;
-}
-
-static bool comes_first(const struct assertion *a, const struct assertion *b)
-{
-    for (int i = 5; i >= 0; i--) {
-        uint64_t own = i < 3 ? a->thread[i] : a->block[i - 3];
-        uint64_t other = i < 3 ? b->thread[i] : b->block[i - 3];
-        if (own != other)
-            return own < other;
-    }
-    return false;
-}
-
-struct assertion assertion_find(const char *output, const uint64_t *focus)
-{
-    struct assertion first = {0};
-    char *lines = duplicate(output);
-    for (char *rest = lines; rest;) {
-        struct assertion each = {.text = strsep(&rest, "\n")};
-        read_coordinates(each.text, "block: ", each.block);
-        read_coordinates(each.text, "thread: ", each.thread);
-        if (strstr(each.text, "Assertion") &&
-            (!focus || memcmp(focus, each.block, sizeof each.block) == 0) &&
-            (!first.text || comes_first(&each, &first)))
-            first = each;
-    }
-    first.text = first.text ? duplicate(first.text) : NULL;
-    free(lines);
-    return first;
-}
-
 static void read_access(const cJSON *object, struct sighting *sighting)
 {
     struct access *access = &sighting->access;

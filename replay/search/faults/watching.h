@@ -1,16 +1,8 @@
 // Runs a trial that watches a launch, and reads what it saw.
 #pragma once
 
+#include "analysis/explain/faults/assertion.h"
 #include "replay/search/faults/trials.h"
-
-// A thread's failed assertion.
-struct assertion {
-    char *text; // as the driver printed it, or NULL; the caller frees it
-    uint64_t block[3], thread[3];
-};
-
-// That of the first thread in a worker's output, and of the thread block `focus` if that is given.
-struct assertion assertion_find(const char *output, const uint64_t *focus);
 
 struct watch_options {
     uint64_t focus[3];      // the thread block whose loads are kept

@@ -3,12 +3,15 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "analysis/explain/hang.h"
 #include "analysis/model/blockers.h"
 #include "base/numbers.h"
 #include "tools/cutrace/commands/command.h"
 #include "tools/cutrace/formats/ending.h"
 #include "tools/cutrace/formats/plain.h"
 #include "tools/cutrace/formats/ranks.h"
+#include "tools/cutrace/formats/threads.h"
+#include "tools/cutrace/formats/traceback.h"
 #include "tracer/collector/collector.h"
 
 #define SMALLEST_MAX_SIZE (4 * MIB)
@@ -89,12 +92,20 @@ static void report(const char *path)
     struct ranks_report ranks = ranks_report_make(&job);
     struct failures failures =
         failures_survey(trace, ranks.failed ? ranks.failed->process : failures_pick_process(trace));
-    struct diagnosis diagnosis = diagnose_process(trace, &failures);
+    struct thread_states threads = threads_to_show(trace, 0);
+    struct diagnosis diagnosis = ranks.kind || ranks.failed
+                                     ? diagnose_process(trace, &failures)
+                                     : diagnose_run(trace, &failures, &threads);
     bool has_failure = diagnosis.kind || ranks.kind;
     if (ranks.kind || ranks.failed)
         ranks_report_print(stderr, &ranks);
-    if (diagnosis.kind && (!ranks.kind || diagnosis.call.returned))
+    if (diagnosis.kind && (!ranks.kind || diagnosis.call.returned)) {
         plain_print_diagnosis(stderr, trace, &diagnosis, "error");
+        if (!diagnosis.is_hang || !threads.list.count)
+            traceback_print(stderr, trace, &diagnosis, false);
+    }
+    if (has_failure)
+        threads_print(stderr, trace, &threads, NULL, false);
     command_warn_of_gaps(trace);
     blocker_list blockers = blockers_find(trace, 0, 0);
     EACH (blocker, &blockers)
@@ -103,8 +114,10 @@ static void report(const char *path)
 
     int64_t calls = trace_totals(trace).calls;
     if (calls <= (int64_t)trace_processes(trace)->count && trace_number(trace, "complete"))
-        inform("%s is empty: the program did not use CUDA, or the driver found no GPU. If it runs CUDA "
-               "in a container, under sudo or through a daemon, record it from in there", path);
+        inform("%s is empty: the program did not use CUDA, or the driver found no GPU. If it runs "
+               "CUDA "
+               "in a container, under sudo or through a daemon, record it from in there",
+               path);
     else
         inform("recorded %" PRId64 " call%s in %s", calls, plural(calls), path);
     bool is_clean = ending_is_clean(trace);

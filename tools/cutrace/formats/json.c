@@ -13,6 +13,8 @@
 #include "base/numbers.h"
 #include "schema/api/transfer.h"
 #include "tools/cutrace/formats/cuts.h"
+#include "tools/cutrace/formats/traceback.h"
+#include "tools/cutrace/formats/work.h"
 
 static cJSON *text_or_null(const char *text)
 {
@@ -180,6 +182,8 @@ void json_add_explanation(cJSON *object, struct trace *trace, const struct diagn
     value_add(object, "fix", text_or_null(diagnosis->fix.data));
     value_add(object, "fingerprint",
               diagnosis->kind ? json_hash(fingerprint_of(trace, diagnosis)) : cJSON_CreateNull());
+    traceback_add_json(object, trace, &diagnosis->call, diagnosis->call.start);
+    work_add_json_suspects(object, trace, diagnosis);
 }
 
 cJSON *json_findings(struct trace *trace, const diagnosis_list *findings)

@@ -7,6 +7,7 @@
 #include "tools/cutrace/formats/ending.h"
 #include "tools/cutrace/formats/html.h"
 #include "tools/cutrace/formats/plain.h"
+#include "tools/cutrace/formats/work.h"
 
 enum { OTHERS_SHOWN = 8 };
 
@@ -65,6 +66,12 @@ static void write_explanation(const struct report *report, const struct diagnosi
     text_free(&line);
     write_source(report, &diagnosis->call);
     html_element(stream, "p class=message", "%s", plain_message(diagnosis));
+    note_list suspects = work_describe_suspects(report->trace, diagnosis);
+    EACH (suspect, &suspects) {
+        html_element(stream, "p class=detail", "%s", *suspect);
+        free(*suspect);
+    }
+    free(suspects.items);
     EACH (detail, &diagnosis->details)
         html_element(stream, "p class=detail", "%s", *detail);
     fputs("<ul>", stream);
