@@ -202,7 +202,7 @@ static bool name_parameter(const struct visit *visit, const struct parameter *pa
     struct name pointer = naming_word(visit->traits->naming, visit->call, parameter->word);
     if (pointer.hash)
         *name = pointer;
-    else if (kind != PARAMETER_NUMBER && !parameter_may_be_float(parameter))
+    else if (kind != PARAMETER_NUMBER && !parameter_is_real(parameter))
         name->hash = HOST_NAME;
     return true;
 }

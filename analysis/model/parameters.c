@@ -172,8 +172,12 @@ static const struct element_type *float_of_size(size_t size)
                                     : NULL;
 }
 
-bool parameter_may_be_float(const struct parameter *parameter)
+bool parameter_is_real(const struct parameter *parameter)
 {
+    if (parameter->declared->kind == PARAMETER_NUMBER)
+        return parameter->declared->type->class == ELEMENT_FLOAT;
+    if (parameter->declared->kind == PARAMETER_POINTER || parameter->size > sizeof(double))
+        return false;
     float narrow;
     double wide;
     memcpy(&narrow, &parameter->word, sizeof narrow);
@@ -190,7 +194,7 @@ static const struct element_type *type_to_show(const struct parameter *parameter
     int64_t number = (int64_t)parameter->word;
     bool is_small = number <= UINT32_MAX && number >= -(int64_t)UINT32_MAX;
     return parameter->declared->kind != PARAMETER_POINTER && is_small &&
-                   !parameter_may_be_float(parameter)
+                   !parameter_is_real(parameter)
                ? element_type_of_integer(parameter->size, true)
                : NULL;
 }
@@ -219,9 +223,7 @@ void parameter_format(struct text *text, const struct parameter *parameter)
     char digits[32];
     if (!type) {
         text_add(text, "0x%" PRIx64, parameter->word);
-        type = parameter->declared->kind != PARAMETER_POINTER && parameter_may_be_float(parameter)
-                   ? float_of_size(parameter->size)
-                   : NULL;
+        type = parameter_is_real(parameter) ? float_of_size(parameter->size) : NULL;
         if (type) {
             format_real(digits, type, &parameter->word);
             text_add(text, " /* %s */", digits);

@@ -38,8 +38,9 @@ bool parameters_find_call(struct trace *trace, const struct call *call, struct c
 // Those of such a call. They last until trace_trim().
 parameter_list parameters_of(struct trace *trace, const struct call *holder);
 
-// Whether it has the bits of a float of an everyday magnitude, as few integers do.
-bool parameter_may_be_float(const struct parameter *parameter);
+// Whether it is declared as a float. Without a declared type: whether it has the bits of one of an
+// everyday magnitude, as few integers do.
+bool parameter_is_real(const struct parameter *parameter);
 
 // Adds a parameter of up to 8 bytes. Without a declared type it is an integer, or else hex, with
 // the float that it may be in a comment.

@@ -1,5 +1,7 @@
 #include "analysis/model/work_groups.h"
 
+#include <string.h>
+
 #include "analysis/model/collectives.h"
 #include "analysis/model/graphs.h"
 #include "analysis/model/kernels.h"
@@ -55,7 +57,9 @@ call_list work_graph_kernels(struct trace *trace, const struct call *launch)
 static void add_kernel(struct text *text, struct trace *trace, const struct call *call)
 {
     char *name = kernel_plain_name(trace_kernel_name(trace, call->kernel));
-    text_add(text, "%s", name);
+    static const char unnamed[] = "(anonymous namespace)::";
+    const char *inside = strstr(name, unnamed);
+    text_add(text, "%s", inside ? inside + strlen(unnamed) : name);
     free(name);
 }
 

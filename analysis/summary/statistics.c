@@ -57,6 +57,7 @@ static void count_call(struct tally *tally, const struct call *call, int64_t sta
 {
     tally->calls++;
     tally->failed += call->code != 0;
+    tally->expected += call->code && failure_is_expected(call);
     if (!call->returned)
         return;
     distribution_add(&tally->time, call->duration);

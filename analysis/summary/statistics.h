@@ -10,6 +10,7 @@ struct tally {
     const char *name;
     uint64_t calls;
     uint64_t failed;
+    uint64_t expected;               // among those, such as polls that were not ready
     uint64_t startup;                // the part of their time that was start-up
     struct distribution time;        // of the calls that returned
     struct distribution steady_time; // the same without start-up, and the calls that were only that

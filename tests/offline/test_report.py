@@ -122,3 +122,26 @@ def test_long_trace_says_what_is_left_out(folder):
             "ids 50200 to 99701 are left out",
         ]
         assert f"Of 100001 calls, {100001 - len(shown)} are left out" in browser.evaluate(TEXTS.format("#omitted"))[0]
+
+
+def test_hang_has_its_threads(folder):
+    folder.fixture("samples/hung-job")
+    with Browser(folder) as browser:
+        show(folder, browser)
+        assert browser.evaluate(TEXTS.format("h1")) == ["cudaStreamSynchronize never returned (call 154)"]
+        (picture,) = browser.evaluate(TEXTS.format("#threads pre"))
+        assert picture.startswith("Threads of process 1") and picture in folder.cutrace("explain").stdout
+        (polls,) = [row for row in browser.evaluate(TEXTS.format("#top tr")) if "cudaStreamQuery" in row]
+        assert polls.startswith("cudaStreamQuery6830"), polls
+        assert [row.count("(682 polls up to call 1527") for row in search(browser, "cudaStreamQuery")] == [0, 1]
+        assert browser.evaluate(TEXTS.format("#list em")) == [" = cudaErrorInvalidValue", " = never returned"]
+    assert folder.export("--summary")["failure"]["id"] == 154
+
+
+def test_fault_has_its_ranges_traceback_and_launches(folder):
+    folder.fixture("samples/training-step-spoilt")
+    with Browser(folder) as browser:
+        show(folder, browser)
+        assert "in NVTX range step 3/backward" in browser.evaluate(TEXTS.format("#explanation p"))
+        assert "main, training-step.py:38" in browser.evaluate(TEXTS.format("#explanation pre"))[-1]
+        assert len(search(browser, "FillFunctor{4321}")) == 1

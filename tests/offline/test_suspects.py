@@ -177,3 +177,8 @@ def test_tritons_scratch_pointers_are_not_blamed(folder):
     found = folder.json("explain")
     assert found["kind"] == "fault-illegal-address" and "an index is out of range" in found["message"], found
     assert "of an int64[3] tensor of 24 bytes" in found["details"][1], found
+
+
+def test_float_parameter_is_shown_as_one(folder):
+    folder.fixture("samples/triton-fault")
+    assert "parameter 4: 0x3f000000 /* 0.5 */" in folder.json("explain")["details"]

@@ -6,6 +6,7 @@
 #include "analysis/model/graphs.h"
 #include "analysis/model/kernels.h"
 #include "analysis/model/order.h"
+#include "analysis/model/parameters.h"
 
 enum { MOST_PARAMETERS_SHOWN = 32, MOST_POINTERS_SHOWN = 6 };
 enum { CALLS_PER_POINTER = 4 }; // that a walk through the order of work passes in the same time
@@ -78,6 +79,20 @@ static void describe_target(struct text *text, struct trace *trace, const struct
         text_add(text, " from call %" PRId64, trace_outermost(trace, &creator).id);
 }
 
+// Returns false, and adds nothing, unless the parameter is a float or looks like one.
+static bool add_float(struct text *line, const struct evidence *evidence, int index)
+{
+    parameter_list parameters = parameters_of(evidence->inquiry.trace, &evidence->kernel);
+    const struct parameter *parameter =
+        (size_t)index < parameters.count && parameters.items[index].bytes ? &parameters.items[index]
+                                                                          : NULL;
+    bool found = parameter && parameter_is_real(parameter);
+    if (found)
+        parameter_format(line, parameter);
+    free(parameters.items);
+    return found;
+}
+
 static void describe_parameter(struct evidence *evidence, const cJSON *parameter, int index)
 {
     struct text line = {0};
@@ -100,6 +115,8 @@ static void describe_parameter(struct evidence *evidence, const cJSON *parameter
     value_read_bytes(parameter, &value, sizeof value);
     // An integer that looks like a small negative one most likely is, and makes a bad index.
     uint64_t negated = size == sizeof(uint32_t) ? (uint32_t)-value : -value;
+    if (!shown && add_float(&line, evidence, index))
+        shown++;
     if (!shown && size <= sizeof value && negated && negated < MIB)
         text_add(&line, "-%" PRIu64 " (0x%" PRIx64 ")", negated, value);
     else if (!shown && size <= sizeof value)

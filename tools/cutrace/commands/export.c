@@ -2,6 +2,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "analysis/explain/hang.h"
 #include "schema/trace/storage/side_files.h"
 #include "tools/cutrace/commands/checks.h"
 #include "tools/cutrace/commands/export_many.h"
@@ -11,6 +12,7 @@
 #include "tools/cutrace/formats/perfetto.h"
 #include "tools/cutrace/formats/report.h"
 #include "tools/cutrace/formats/summary.h"
+#include "tools/cutrace/formats/threads.h"
 
 struct export
 {
@@ -19,6 +21,7 @@ struct export
     const char *output; // or NULL
     int64_t process;    // or 0 for all
     struct failures failures;
+    struct thread_states threads;
     struct diagnosis diagnosis;
     bool checks;
     struct checkup checkup;
@@ -108,6 +111,7 @@ static void write_html(const struct export *export)
                                   .trace = export->trace,
                                   .process = export->process,
                                   .failures = &export->failures,
+                                  .threads = &export->threads,
                                   .diagnosis = export->subject,
                                   .findings = &export->checkup.findings,
                                   .checked = checked.data});
@@ -251,7 +255,10 @@ static int run(int argc, char **argv)
         command_require_replayable(export.trace, chosen, 0);
     if (export.summary || format->write != write_json_lines) {
         export.failures = failures_survey(export.trace, chosen);
-        export.diagnosis = diagnose_process(export.trace, &export.failures);
+        // A C program cannot show a hang, so it takes the error before one.
+        if (format->write != write_c)
+            export.threads = threads_to_show(export.trace, export.process);
+        export.diagnosis = diagnose_run(export.trace, &export.failures, &export.threads);
     }
 
     export.subject = &export.diagnosis;
@@ -263,6 +270,7 @@ static int run(int argc, char **argv)
     }
     checkup_free(&export.checkup);
     diagnosis_free(&export.diagnosis);
+    free(export.threads.list.items);
     failures_free(&export.failures);
     trace_close(export.trace);
     return has_subject ? STATUS_DONE : STATUS_DIFFERENT;

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "analysis/explain/hang.h"
 #include "analysis/model/limits.h"
 #include "analysis/ranks/clocks.h"
 #include "tools/cutrace/commands/command.h"
@@ -11,6 +12,7 @@
 #include "tools/cutrace/formats/output.h"
 #include "tools/cutrace/formats/perfetto.h"
 #include "tools/cutrace/formats/summary.h"
+#include "tools/cutrace/formats/threads.h"
 
 // Before any trace is read, which can take long.
 static FILE *open_output(char *const *paths, int count, const char *output)
@@ -26,7 +28,9 @@ static FILE *open_output(char *const *paths, int count, const char *output)
 static struct diagnosis diagnose(struct trace *trace)
 {
     struct failures failures = failures_survey(trace, failures_pick_process(trace));
-    struct diagnosis diagnosis = diagnose_process(trace, &failures);
+    struct thread_states threads = threads_to_show(trace, 0);
+    struct diagnosis diagnosis = diagnose_run(trace, &failures, &threads);
+    free(threads.list.items);
     failures_free(&failures);
     return diagnosis;
 }

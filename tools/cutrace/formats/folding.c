@@ -2,6 +2,8 @@
 
 #include <cuda.h>
 
+#include "base/numbers.h"
+
 enum { SHORTEST_FOLD = 4, MOST_FOLDS = 16 };
 
 // It is shown by itself if its fold stays short.
@@ -22,7 +24,7 @@ static bool is_query(const struct call *call)
     return api->class == CLASS_QUERY && !call->code;
 }
 
-static void flush(struct folding *folding)
+void folding_flush(struct folding *folding)
 {
     EACH (held, &folding->held) {
         const struct fold *fold = &folding->folds.items[held->fold];
@@ -61,7 +63,7 @@ static struct fold *find_fold(struct folding *folding, const struct call *call)
     if (call->parent)
         return NULL;
     if (folding->folds.count == MOST_FOLDS)
-        flush(folding);
+        folding_flush(folding);
     PUSH(&folding->folds,
          (struct fold){.first = *call, .are_polls = is_poll(call), .are_alike = true});
     return &folding->folds.items[folding->folds.count - 1];
@@ -73,7 +75,7 @@ void folding_add(struct folding *folding, const struct call *call)
         return;
     struct fold *fold = find_fold(folding, call);
     if (!fold) {
-        flush(folding);
+        folding_flush(folding);
         folding->on_call(call, folding->context);
         return;
     }
@@ -88,8 +90,18 @@ void folding_add(struct folding *folding, const struct call *call)
 
 void folding_end(struct folding *folding)
 {
-    flush(folding);
+    folding_flush(folding);
     free(folding->folds.items);
     free(folding->held.items);
     map_free(&folding->hidden, NULL);
+}
+
+void fold_add_count(struct text *text, const struct fold *fold, bool with_time)
+{
+    int64_t time = fold->last.start + fold->last.duration - fold->first.start;
+    text_add(text, "(%" PRId64 " %s up to call %" PRId64, fold->count,
+             fold->are_polls ? "polls" : "queries", fold->last.id);
+    if (fold->are_polls || with_time)
+        text_add(text, ", in %.3f s", (double)time / SECOND);
+    text_add(text, ")");
 }

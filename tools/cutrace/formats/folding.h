@@ -24,4 +24,8 @@ struct folding {
 };
 
 void folding_add(struct folding *folding, const struct call *call);
+void folding_flush(struct folding *folding); // ends the folds so far
 void folding_end(struct folding *folding);
+
+// "(682 polls up to call 1527, in 13.738 s)". Queries have their time only if that is asked for.
+void fold_add_count(struct text *text, const struct fold *fold, bool with_time);

@@ -38,6 +38,25 @@ void html_element(FILE *stream, const char *tag, const char *format, ...)
     fprintf(stream, "</%.*s>", (int)strcspn(tag, " "), tag);
 }
 
+void html_block_begin(struct html_block *block)
+{
+    block->lines = open_memstream(&block->text, &block->size);
+    if (!block->lines)
+        die(STATUS_CANNOT, "out of memory");
+}
+
+void html_block_end(struct html_block *block, FILE *stream)
+{
+    fclose(block->lines);
+    fputs(block->size ? "<pre>" : "", stream);
+    for (char *rest = block->text + strspn(block->text, "\n"); rest && *rest;) {
+        html_text(stream, "%s", strsep(&rest, "\n"));
+        fputc('\n', stream);
+    }
+    fputs(block->size ? "</pre>" : "", stream);
+    free(block->text);
+}
+
 void html_location(FILE *stream, struct trace *trace, const struct call *call)
 {
     const struct frame *location = trace_location(trace, call);

@@ -9,6 +9,16 @@ void html_text(FILE *stream, const char *format, ...) PRINTF_LIKE(2);
 // An element with text in it. `tag` may carry attributes, as in "td class=number".
 void html_element(FILE *stream, const char *tag, const char *format, ...) PRINTF_LIKE(3);
 
+// A `pre` element with the lines that are printed to `lines` in between, or nothing if there are
+// none. The struct must not move meanwhile.
+struct html_block {
+    FILE *lines;
+    char *text;
+    size_t size;
+};
+void html_block_begin(struct html_block *block);
+void html_block_end(struct html_block *block, FILE *stream);
+
 // "add.cu:57", or nothing if the call has no known line.
 void html_location(FILE *stream, struct trace *trace, const struct call *call);
 

@@ -119,7 +119,6 @@ void listing_print_fold(const struct fold *fold, void *context)
     struct listing *listing = context;
     struct text *line = &listing->line;
     const struct call *first = &fold->first;
-    double seconds = (double)(fold->last.start + fold->last.duration - first->start) / SECOND;
     begin_line(listing, first);
     if (fold->are_alike)
         plain_add_call(line, listing->trace, first, LIMIT);
@@ -129,11 +128,7 @@ void listing_print_fold(const struct fold *fold, void *context)
         add_result(line, first);
         text_add(line, "  ");
     }
-    text_add(line, "(%" PRId64 " %s up to call %" PRId64, fold->count,
-             fold->are_polls ? "polls" : "queries", fold->last.id);
-    if (fold->are_polls || listing->times)
-        text_add(line, ", in %.3f s", seconds);
-    text_add(line, ")");
+    fold_add_count(line, fold, listing->times);
     end_line(listing, first);
     if (listing->stacks)
         print_stack(listing, first);

@@ -7,6 +7,8 @@
 #include "tools/cutrace/formats/ending.h"
 #include "tools/cutrace/formats/html.h"
 #include "tools/cutrace/formats/plain.h"
+#include "tools/cutrace/formats/threads.h"
+#include "tools/cutrace/formats/traceback.h"
 #include "tools/cutrace/formats/work.h"
 
 enum { OTHERS_SHOWN = 8 };
@@ -63,6 +65,10 @@ static void write_explanation(const struct report *report, const struct diagnosi
     text_clear(&line);
     plain_add_place(&line, report->trace, &diagnosis->call);
     html_element(stream, "p class=quiet", "%s", line.data);
+    text_clear(&line);
+    traceback_add_ranges(&line, report->trace, &diagnosis->call, diagnosis->call.start);
+    if (line.length)
+        html_element(stream, "p class=quiet", "in NVTX range %s", line.data);
     text_free(&line);
     write_source(report, &diagnosis->call);
     html_element(stream, "p class=message", "%s", plain_message(diagnosis));
@@ -82,6 +88,10 @@ static void write_explanation(const struct report *report, const struct diagnosi
         html_element(stream, "p", "Driver: %s", diagnosis->driver.data);
     if (diagnosis->fix.length)
         html_element(stream, "p class=fix", "Fix: %s", diagnosis->fix.data);
+    struct html_block traceback;
+    html_block_begin(&traceback);
+    traceback_print(traceback.lines, report->trace, diagnosis, false);
+    html_block_end(&traceback, stream);
     write_stack(report, &diagnosis->call);
 }
 
@@ -137,6 +147,18 @@ static void write_verdict(const struct report *report)
     if (!trace_number(report->trace, "complete"))
         fputs("<p class=warning>Warning: the trace is incomplete.</p>", stream);
     fputs("</section>\n", stream);
+}
+
+static void write_threads(const struct report *report)
+{
+    if (!report->threads->list.count)
+        return;
+    fputs("<section id=threads><h2>Where the threads stood</h2>", report->stream);
+    struct html_block picture;
+    html_block_begin(&picture);
+    threads_print(picture.lines, report->trace, report->threads, NULL, false);
+    html_block_end(&picture, report->stream);
+    fputs("</section>\n", report->stream);
 }
 
 static void write_findings(const struct report *report)
@@ -215,6 +237,7 @@ void report_write(const struct report *report)
     html_element(stream, "title", "cutrace: %s", trace_text(report->trace, "command"));
     fprintf(stream, "\n<style>\n%s</style>\n<main>\n", report_style);
     write_verdict(report);
+    write_threads(report);
     write_findings(report);
     report_write_buffer(report);
     report_write_memory(report);

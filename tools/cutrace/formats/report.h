@@ -2,12 +2,14 @@
 #pragma once
 
 #include "analysis/explain/diagnosis.h"
+#include "analysis/model/threads.h"
 
 struct report {
     FILE *stream;
     struct trace *trace;
     int64_t process; // or 0 for all
     const struct failures *failures;
+    const struct thread_states *threads;
     const struct diagnosis *diagnosis; // of the failure, or of one of the findings
     const diagnosis_list *findings;
     const char *checked; // what the checks covered, or NULL if they did not run

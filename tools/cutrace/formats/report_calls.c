@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "base/numbers.h"
+#include "tools/cutrace/formats/folding.h"
 #include "tools/cutrace/formats/html.h"
 #include "tools/cutrace/formats/plain.h"
 #include "tools/cutrace/formats/report.h"
@@ -51,29 +52,61 @@ static id_list choose_calls(const struct report *report)
     return ids;
 }
 
-static void write_call(const struct report *report, const struct call *call, struct text *line)
+// For a fold, `call` is its first.
+static void write_row(const struct report *report, const struct call *call, const struct fold *fold)
 {
     FILE *stream = report->stream;
     const char *style = call->id == report->diagnosis->call.id            ? " class=failure"
                         : diagnosis_mentions(report->diagnosis, call->id) ? " class=related"
                                                                           : "";
-    text_clear(line);
-    plain_add_call(line, report->trace, call, LIMIT);
+    struct text line = {0};
     fprintf(stream, "<li id=call-%" PRId64 "%s><b>%" PRId64 "</b> <code>", call->id, style,
             call->id);
-    html_text(stream, "%.*s%s", LONGEST_CALL, line->data, line->length > LONGEST_CALL ? "…" : "");
-    if (call->code || !call->returned)
-        html_element(stream, "em", " = %s",
-                     call->returned ? api_result_name(call->api->domain, call->code)
-                                    : "never returned");
+    if (!fold || fold->are_polls) {
+        plain_add_call(&line, report->trace, call, LIMIT);
+        html_text(stream, "%.*s%s", LONGEST_CALL, line.data, line.length > LONGEST_CALL ? "…" : "");
+    }
+    const char *result =
+        call->returned ? api_result_name(call->api->domain, call->code) : "never returned";
+    if (call->code && failure_is_expected(call))
+        html_text(stream, " = %s", result);
+    else if (call->code || !call->returned)
+        html_element(stream, "em", " = %s", result);
+    if (fold) {
+        text_clear(&line);
+        fold_add_count(&line, fold, false);
+        html_text(stream, " %s", line.data);
+    }
     fputs("</code> <span>", stream);
     html_location(stream, report->trace, call);
     fputs("</span></li>\n", stream);
+    text_free(&line);
+}
+
+static void write_call(const struct call *call, void *report)
+{
+    write_row(report, call, NULL);
+}
+
+static void write_fold(const struct fold *fold, void *report)
+{
+    write_row(report, &fold->first, fold);
+}
+
+static bool is_linked_to(const struct report *report, int64_t id)
+{
+    bool found = diagnosis_mentions(report->diagnosis, id);
+    EACH (finding, report->findings)
+        found = found || diagnosis_mentions(finding, id);
+    return found;
 }
 
 static size_t write_list(const struct report *report, const id_list *ids)
 {
-    struct text line = {0};
+    struct folding folding = {.trace = report->trace,
+                              .on_call = write_call,
+                              .on_fold = write_fold,
+                              .context = (void *)report};
     struct call call;
     struct call next;
     size_t shown = 0;
@@ -83,15 +116,19 @@ static size_t write_list(const struct report *report, const id_list *ids)
             continue;
         struct call_filter between = {
             .process = report->process, .first = i ? ids->items[i - 1] + 1 : 0, .outermost = true};
-        if (trace_find(report->trace, between, &next) && next.id < call.id)
+        bool follows_gap = trace_find(report->trace, between, &next) && next.id < call.id;
+        // A call that the page links to starts a row, so that the link has a target.
+        if (follows_gap || is_linked_to(report, call.id))
+            folding_flush(&folding);
+        if (follows_gap)
             fprintf(report->stream,
                     "<li class=gap>ids %" PRId64 " to %" PRId64 " are left out</li>", next.id,
                     call.id - 1);
-        write_call(report, &call, &line);
+        folding_add(&folding, &call);
         shown++;
         trace_trim(report->trace);
     }
-    text_free(&line);
+    folding_end(&folding);
     return shown;
 }
 
@@ -113,8 +150,8 @@ void report_write_calls(const struct report *report)
                   "Of %" PRIu64 " calls, %" PRIu64 " are left out, also from the search. These %zu "
                   "are the first, the last, failed ones, and those around the failure. ",
                   total, total - shown, shown);
-    fputs("Nested driver calls are left out, and long arguments are cut; <code>cutrace dump -v"
-          "</code> shows everything.</p></section>\n",
+    fputs("Nested driver calls are left out, runs of queries and polls are folded, and long "
+          "arguments are cut; <code>cutrace dump -v</code> shows everything.</p></section>\n",
           stream);
     free(ids.items);
 }

@@ -45,7 +45,7 @@ static void write_tally(FILE *stream, const struct tally *tally, enum table tabl
     if (table == TABLE_LAUNCHES)
         html_element(stream, "td", "%" PRIu64, tally->runs);
     html_element(stream, "td", "%" PRIu64, table == TABLE_GPU_TIMES ? time->count : tally->calls);
-    html_element(stream, "td", "%" PRIu64, tally->failed);
+    html_element(stream, "td", "%" PRIu64, tally->failed - tally->expected);
     const uint64_t times[] = {time->total, distribution_percentile(time, 50),
                               distribution_percentile(time, 99)};
     for (size_t i = 0; i < LENGTH(times); i++)
