@@ -21,12 +21,12 @@ static struct declaration declare(const char *type)
     return declaration;
 }
 
-declaration_list parameters_declared(const char *signature)
+declaration_list *parameters_declared(const char *signature)
 {
-    declaration_list declarations = {0};
+    declaration_list *declarations = allocate(sizeof *declarations);
     char *type;
-    while ((type = kernel_parameter_type(signature, (int)declarations.count)) && *type) {
-        PUSH(&declarations, declare(type));
+    while ((type = kernel_parameter_type(signature, (int)declarations->count)) && *type) {
+        PUSH(declarations, declare(type));
         free(type);
     }
     free(type);
@@ -96,18 +96,19 @@ static bool is_recorded(const cJSON *bytes)
     return cJSON_IsArray(bytes) || (cJSON_IsString(bytes) && !value_is_unread(bytes));
 }
 
-static const cJSON *bytes_of(struct trace *trace, const struct call *call)
+const cJSON *parameters_bytes(const struct call *call, const cJSON *arguments)
 {
-    static const enum role roles[] = {ROLE_EXTRA, ROLE_PARAMETERS};
-    const cJSON *bytes = NULL;
-    for (size_t i = 0; i < LENGTH(roles) && !is_recorded(bytes); i++) {
-        const struct api_role *role = api_role(call->api, roles[i]);
-        bytes = role ? value_at(trace_arguments(trace, call), role->path) : NULL;
-    }
-    return bytes;
+    const struct api_role *extra = api_role(call->api, ROLE_EXTRA);
+    const struct api_role *list = api_role(call->api, ROLE_PARAMETERS);
+    const cJSON *bytes = extra ? value_at(arguments, extra->path) : NULL;
+    if (!is_recorded(bytes) && list)
+        bytes = value_at(arguments, list->path);
+    // A kernel that takes nothing may be given null.
+    bool takes_none = cJSON_IsNull(bytes) && call->returned && !call->code;
+    return is_recorded(bytes) || takes_none ? bytes : NULL;
 }
 
-static void free_declarations(void *declarations)
+void declarations_free(void *declarations)
 {
     free(((declaration_list *)declarations)->items);
     free(declarations);
@@ -115,7 +116,7 @@ static void free_declarations(void *declarations)
 
 static void free_kernels(void *kernels)
 {
-    map_free(kernels, free_declarations);
+    map_free(kernels, declarations_free);
 }
 
 static const declaration_list *declarations_of(struct trace *trace, int64_t kernel)
@@ -124,8 +125,7 @@ static const declaration_list *declarations_of(struct trace *trace, int64_t kern
     struct map *kernels = trace_cache(trace, &kind);
     declaration_list *declarations = map_get_pointer(kernels, kernel);
     if (!declarations) {
-        declarations = allocate(sizeof *declarations);
-        *declarations = parameters_declared(trace_kernel_name(trace, kernel));
+        declarations = parameters_declared(trace_kernel_name(trace, kernel));
         map_set_pointer(kernels, kernel, declarations);
     }
     return declarations;
@@ -155,14 +155,13 @@ bool parameters_find_call(struct trace *trace, const struct call *call, struct c
 {
     bool may_nest_one = call->span && (call->kernel || call->api->kind == KIND_LAUNCH);
     *holder = may_nest_one && !takes_parameters(call) ? find_holder(trace, call) : *call;
-    // A kernel that takes nothing may be given null.
-    const cJSON *bytes = bytes_of(trace, holder);
-    return is_recorded(bytes) || (cJSON_IsNull(bytes) && holder->returned && !holder->code);
+    return takes_parameters(holder) && parameters_bytes(holder, trace_arguments(trace, holder));
 }
 
 parameter_list parameters_of(struct trace *trace, const struct call *holder)
 {
-    return parameters_decode(declarations_of(trace, holder->kernel), bytes_of(trace, holder));
+    return parameters_decode(declarations_of(trace, holder->kernel),
+                             parameters_bytes(holder, trace_arguments(trace, holder)));
 }
 
 static const struct element_type *float_of_size(size_t size)

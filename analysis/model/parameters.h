@@ -25,10 +25,14 @@ struct parameter {
 };
 typedef VECTOR(struct parameter) parameter_list;
 
-declaration_list parameters_declared(const char *signature);
+declaration_list *parameters_declared(const char *signature);
+void declarations_free(void *declarations);
 
-// `bytes` is the value of `kernelParams` or of `extra`. A buffer stays one parameter, unless all
-// that it holds are numbers and pointers. The result points into both arguments.
+// The value of a driver call's `extra` or `kernelParams`, or NULL if neither was recorded.
+const cJSON *parameters_bytes(const struct call *call, const cJSON *arguments);
+
+// A buffer stays one parameter, unless all that it holds are numbers and pointers. The result
+// points into both arguments.
 parameter_list parameters_decode(const declaration_list *declarations, const cJSON *bytes);
 
 // The driver call that holds the parameters of a launch or a kernel node, outermost or not.

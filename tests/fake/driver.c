@@ -3,6 +3,8 @@
 #pragma GCC visibility push(default)
 #include <cupti.h>
 #include <dlfcn.h>
+#include <stdarg.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -68,6 +70,16 @@ void report_call(CUpti_CallbackId id, const void *parameters, CUresult result, C
 {
     report_site(id, CUPTI_API_ENTER, parameters, result, context);
     report_site(id, CUPTI_API_EXIT, parameters, result, context);
+}
+
+void print_as_driver(const char *format, ...)
+{
+    // A direct call may be compiled as one of __vfprintf_chk, which the driver does not use.
+    __typeof__(vfprintf) *volatile print = vfprintf;
+    va_list arguments;
+    va_start(arguments, format);
+    print(stderr, format, arguments);
+    va_end(arguments);
 }
 
 #define ENTER(name, ...)                                                                           \

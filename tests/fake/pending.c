@@ -123,6 +123,20 @@ static void polls(void)
         poll_once();
 }
 
+// The driver prints a line for each thread, in pieces, and other messages too.
+static void assertions(void)
+{
+    LAUNCH(buffer(0), 0, NULL);
+    print_as_driver("no assertion\n");
+    for (int thread = 0; thread < count; thread++) {
+        print_as_driver("%s:%d", "k.cu", 7 + thread / 20);
+        print_as_driver(": void k(float **, long): block: [0,0,0], thread: [%d", thread);
+        print_as_driver(",0,0] Assertion `%s` failed.\n", "i % 2");
+    }
+    for (int i = 0; i < 2; i++)
+        ANSWER(CUDA_ERROR_ASSERT, cuStreamSynchronize, NULL);
+}
+
 int main(int argc, char **argv)
 {
     static const struct {
@@ -130,7 +144,7 @@ int main(int argc, char **argv)
         void (*run)(void);
     } scenarios[] = {{"alike", alike},     {"distinct", distinct}, {"stream", stream},
                      {"legacy", legacy},   {"event", event},       {"context", context},
-                     {"outside", outside}, {"polls", polls}};
+                     {"outside", outside}, {"polls", polls},       {"assertions", assertions}};
     count = argc > 2 ? strtol(argv[2], NULL, 10) : 3;
     cuInit(0);
     CALL(cuDevicePrimaryCtxRetain, &(CUcontext){CONTEXT}, 0);

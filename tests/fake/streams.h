@@ -6,6 +6,7 @@
 
 void report_site(CUpti_CallbackId id, CUpti_ApiCallbackSite site, const void *parameters,
                  CUresult result, CUcontext context);
+void print_as_driver(const char *format, ...) __attribute__((format(printf, 1, 2)));
 void report_call(CUpti_CallbackId id, const void *parameters, CUresult result, CUcontext context);
 
 // Memory with a second mapping for the "GPU", so that its writes are not the host's. Its type is

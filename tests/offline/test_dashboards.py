@@ -464,3 +464,18 @@ def test_view_takes_the_direction_of_the_nested_call(folder):
     assert folder.sql(query) == [(None,)]
     folder.sql("INSERT INTO facts SELECT id, 'direction', 2 FROM calls WHERE api = 'cuMemcpyAsync'")
     assert folder.sql(query) == [(DOWN,)]
+
+
+def test_what_a_driver_answered(folder):
+    folder.fixture("dashboards")
+    summary = folder.export("--summary")["summary"]
+    assert re.fullmatch(r"580\.\d+\.\d+", summary["driver_build"])
+    assert [re.sub("[0-9a-f]", "x", uuid) for uuid in summary["gpu_uuids"]] == [
+        "GPU-xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxx"
+    ]
+    assert sorted((each["runs"], each["gpu_time"]["count"]) for each in summary["by_kernel"]) == [(5, 5), (17, 17)]
+    rows = [json.loads(line) for line in folder.cutrace("export", "-f", "jsonl").stdout.splitlines()]
+    launches = [(row["captured"], row["parameters"]) for row in rows if row["parameters"]]
+    viewed = folder.sql("SELECT captured, parameters FROM launches ORDER BY id")
+    assert launches == [(captured, json.loads(parameters)) for captured, parameters in viewed]
+    assert launches[0][1][1:] == [-683, 0.5] and [captured for captured, _ in launches] == [False, True, True]

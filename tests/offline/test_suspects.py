@@ -182,3 +182,11 @@ def test_tritons_scratch_pointers_are_not_blamed(folder):
 def test_float_parameter_is_shown_as_one(folder):
     folder.fixture("samples/triton-fault")
     assert "parameter 4: 0x3f000000 /* 0.5 */" in folder.json("explain")["details"]
+
+
+def test_recorder_keeps_each_assertion_once(folder):
+    fake(folder)
+    untraced = folder.run(folder.built("pending"), "assertions", 400).stderr
+    assert folder.cutrace("record", folder.built("pending"), "assertions", 400).stderr.startswith(untraced)
+    kept = [row[0] for row in folder.sql("SELECT message FROM logs ORDER BY id")]
+    assert kept == untraced.splitlines()[1::20][:8] and folder.json("explain")["assertion"] == kept[0]

@@ -11,10 +11,12 @@ _cutrace_program_position() {
     while ((position < COMP_CWORD)) && [[ ${COMP_WORDS[position]} == -* ]]; do
         case ${COMP_WORDS[position]} in
         --) position=$((position + 1)) && break ;;
-        -o | --output | --max-size) position=$((position + 1)) ;;
+        -o | --output | --max-size | --window | --label) position=$((position + 1)) ;;
         esac
         [[ ${COMP_WORDS[position]:-} != = ]] || position=$((position + 1))
         position=$((position + 1))
+        # Bash splits a word at each '=', as in the value of --label.
+        while [[ ${COMP_WORDS[position]:-} == = ]]; do position=$((position + 2)); done
     done
     echo "$position"
 }

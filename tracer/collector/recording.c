@@ -28,17 +28,11 @@ void recording_begin(struct recording *recording, struct writer *writer, uint64_
     };
 }
 
-static void free_declarations(void *declarations)
-{
-    free(((declaration_list *)declarations)->items);
-    free(declarations);
-}
-
 void recording_free(struct recording *recording)
 {
     frame_store_free(&recording->frames);
     map_free(&recording->kernels, NULL);
-    map_free(&recording->declarations, free_declarations);
+    map_free(&recording->declarations, declarations_free);
     map_free(&recording->unknown_apis, free);
     map_free(&recording->derived_apis, free);
     free(recording->interned);
@@ -101,25 +95,14 @@ static int64_t *intern(struct recording *recording, const struct call *call, str
     return &pair[0].id;
 }
 
-static const cJSON *value_of_role(const struct api *api, const cJSON *arguments, enum role wanted)
-{
-    const struct api_role *role = api_role(api, wanted);
-    return role ? value_at(arguments, role->path) : NULL;
-}
-
 // For the `launches` view. The caller frees the result, which is NULL unless the call is a driver's
 // launch whose parameters were recorded.
 static char *print_parameters(const struct recording *recording, const struct call *call,
                               const cJSON *arguments)
 {
     const declaration_list *declared = map_get_pointer(&recording->declarations, call->kernel);
-    if (call->api->kind != KIND_LAUNCH || call->api->domain != DOMAIN_DRIVER || !declared)
-        return NULL;
-    const cJSON *bytes = value_of_role(call->api, arguments, ROLE_EXTRA);
-    if (!cJSON_IsString(bytes) || value_is_unread(bytes))
-        bytes = value_of_role(call->api, arguments, ROLE_PARAMETERS);
-    bool takes_none = cJSON_IsNull(bytes) && !declared->count && !call->code;
-    if (!takes_none && !cJSON_IsArray(bytes) && (!cJSON_IsString(bytes) || value_is_unread(bytes)))
+    const cJSON *bytes = call->api->kind == KIND_LAUNCH ? parameters_bytes(call, arguments) : NULL;
+    if (!declared || !bytes)
         return NULL;
     parameter_list parameters = parameters_decode(declared, bytes);
     cJSON *list = parameters_json(&parameters);
@@ -178,11 +161,8 @@ int64_t recording_add_kernel(struct recording *recording, uint64_t key, const ch
     char *name = demangle(symbol);
     id = writer_add_kernel(recording->writer, symbol, name);
     map_set(&recording->kernels, key, id);
-    if (id) {
-        declaration_list *declarations = allocate(sizeof *declarations);
-        *declarations = parameters_declared(name);
-        map_set_pointer(&recording->declarations, id, declarations);
-    }
+    if (id)
+        map_set_pointer(&recording->declarations, id, parameters_declared(name));
     free(name);
     return id;
 }

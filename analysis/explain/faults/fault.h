@@ -19,9 +19,3 @@ struct fault {
 };
 
 struct diagnosis diagnose_fault(struct trace *trace, const struct fault *fault);
-
-// What the pointers of a driver's launch hold against it, for the fault that a driver call
-// reported. With `spent`, it searches behind the parameters too, and adds how many pointers and
-// nodes it met.
-struct clue fault_weigh(struct trace *trace, const struct call *launch, const struct call *report,
-                        size_t *spent);

@@ -1,5 +1,6 @@
 #include "analysis/explain/faults/ranking.h"
 
+#include "analysis/explain/faults/clues.h"
 #include "analysis/model/graphs.h"
 #include "analysis/model/order.h"
 
@@ -126,7 +127,7 @@ static struct clue weigh(struct ranking *ranking, const struct call *launch)
     if (!searches && launch->api->kind == KIND_GRAPH_LAUNCH)
         return (struct clue){0};
     ranking->spent += COST_OF_LAUNCH;
-    return fault_weigh(ranking->trace, launch, ranking->report, searches ? &ranking->spent : NULL);
+    return clue_against(ranking->trace, launch, ranking->report, searches ? &ranking->spent : NULL);
 }
 
 static const struct clue *clue_of(struct ranking *ranking, const struct call *launch)

@@ -1,5 +1,6 @@
 // A fault of the GPU, as far as the trace alone tells: the launches that were not known to have
 // finished.
+#include "analysis/explain/faults/clues.h"
 #include "analysis/explain/faults/ranking.h"
 #include "analysis/explain/inquiry.h"
 
@@ -59,7 +60,7 @@ static struct diagnosis diagnose_launch(const struct reported_fault *fault,
 {
     struct trace *trace = fault->trace;
     size_t mark = limits_mark(trace);
-    struct clue clue = fault_weigh(trace, launch, &fault->report, &(size_t){0});
+    struct clue clue = clue_against(trace, launch, &fault->report, &(size_t){0});
     limits_forget(trace, mark);
     struct text assertion = {0};
     if (fault->assertion.text)

@@ -64,7 +64,7 @@ static int run(int argc, char **argv)
          "add each call's start and duration, in seconds"},
         {"stacks", 's', OPTION_FLAG, &listing.stacks, NULL, "add call stacks"},
         {"verbose", 'v', OPTION_FLAG, &listing.verbose, NULL,
-         "fold and cut nothing; add variants, raw arguments and payloads"},
+         "show every call whole, with its raw arguments and payloads"},
         {"json", 0, OPTION_FLAG, &json, NULL, "print a JSON object for each call"},
     };
     int first = options_parse(&dump_command, specs, LENGTH(specs), argc, argv);
@@ -82,7 +82,7 @@ const struct command dump_command = {
     "dump",
     "[TRACE]",
     "Print a line for each call",
-    "cutrace dump --name 'cudaMemcpy*' --outermost",
+    "cutrace dump --last 20 --outermost",
     run,
     .wraps_program = false,
 };

@@ -115,8 +115,7 @@ static void report(const char *path)
     int64_t calls = trace_totals(trace).calls;
     if (calls <= (int64_t)trace_processes(trace)->count && trace_number(trace, "complete"))
         inform("%s is empty: the program did not use CUDA, or the driver found no GPU. If it runs "
-               "CUDA "
-               "in a container, under sudo or through a daemon, record it from in there",
+               "CUDA in a container, under sudo or through a daemon, record it from in there",
                path);
     else
         inform("recorded %" PRId64 " call%s in %s", calls, plural(calls), path);
