@@ -173,7 +173,7 @@ static const struct element_type *float_of_size(size_t size)
 
 bool parameter_is_real(const struct parameter *parameter)
 {
-    if (parameter->declared->kind == PARAMETER_NUMBER)
+    if (parameter->declared->type)
         return parameter->declared->type->class == ELEMENT_FLOAT;
     if (parameter->declared->kind == PARAMETER_POINTER || parameter->size > sizeof(double))
         return false;
@@ -188,7 +188,7 @@ bool parameter_is_real(const struct parameter *parameter)
 // NULL if it is better shown as hex.
 static const struct element_type *type_to_show(const struct parameter *parameter)
 {
-    if (parameter->declared->kind == PARAMETER_NUMBER)
+    if (parameter->declared->type)
         return parameter->declared->type;
     int64_t number = (int64_t)parameter->word;
     bool is_small = number <= UINT32_MAX && number >= -(int64_t)UINT32_MAX;

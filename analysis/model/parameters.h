@@ -12,7 +12,7 @@ enum parameter_kind {
 
 struct declaration {
     enum parameter_kind kind;
-    const struct element_type *type; // of a number
+    const struct element_type *type; // of a number, and otherwise NULL
     char name[48];                   // of an object's type, without namespaces and templates
 };
 typedef VECTOR(struct declaration) declaration_list;
