@@ -19,8 +19,14 @@ def test_bit_for_bit(folder, case):
 def test_two_runs_are_equal(folder, name):
     case = case_named(name, "workloads")
     require_imports(case)
-    folder.cutrace("record", "-o", "plain.db", sys.executable, case.path)
-    folder.cutrace("record", "--gpu-times", sys.executable, case.path)
+    program = case.path
+    if name == "cupy_science":
+        # CuPy chooses among free blocks by their host addresses, so only some runs need one more cudaMalloc.
+        # A pool that starts large never grows, and its choices still vary.
+        program = folder / "large_pool.py"
+        program.write_text(f"import cupy\ncupy.empty(64 << 20, 'uint8')\n{case.text}")
+    folder.cutrace("record", "-o", "plain.db", sys.executable, program)
+    folder.cutrace("record", "--gpu-times", sys.executable, program)
     assert folder.json("diff", "plain.db", "trace.db")["equal"]
     timed = folder.sql("SELECT call FROM gpu_times WHERE kind = 'kernel' ORDER BY call")
     assert timed == folder.sql("SELECT id FROM launches ORDER BY id")
