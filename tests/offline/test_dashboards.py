@@ -225,6 +225,18 @@ def test_bad_output_is_refused_before_reading(folder, option):
     assert {path: path.read_bytes() for path in folder.path.iterdir()} == before
 
 
+@for_each(["--summary", "-fperfetto"])
+def test_earlier_export_stays_until_a_trace_is_read(folder, option):
+    mixed_traces(folder)
+    earlier = "earlier\n" * 200000
+    (folder / "out.json").write_text(earlier)
+    folder.cutrace("export", option, "text.db", "missing.db", "-o", "out.json", status=2)
+    assert (folder / "out.json").read_text() == earlier
+    folder.cutrace("export", option, "text.db", "a.db", "-o", "out.json", status=2)
+    expected = folder.cutrace("export", option, "text.db", "a.db", status=2).stdout
+    assert (folder / "out.json").read_text() == expected and len(expected) < len(earlier)
+
+
 @for_each(["info", "export"])
 def test_more_traces_than_can_be_open(folder, command):
     folder.fixture("double-free")

@@ -14,7 +14,7 @@
 #include "tools/cutrace/formats/summary.h"
 #include "tools/cutrace/formats/threads.h"
 
-// Before any trace is read, which can take long.
+// Before any trace is read, which can take long. The file is emptied once one has been.
 static FILE *open_output(char *const *paths, int count, const char *output)
 {
     if (!output)
@@ -22,7 +22,7 @@ static FILE *open_output(char *const *paths, int count, const char *output)
     for (int i = 0; i < count; i++)
         command_protect_file(paths[i], output);
     output_refuse_trace(output);
-    return output_create(output);
+    return output_open(output);
 }
 
 static struct diagnosis diagnose(struct trace *trace)
@@ -69,11 +69,14 @@ int export_summaries(char *const *paths, int count, const char *output)
     FILE *stream = open_output(paths, count, output);
     struct screening screening = {.paths = paths, .count = count, .read = try_summary};
     int status = STATUS_DONE;
+    int written = 0;
     for (int i = 0; i < count && !ferror(stream); i++) {
         if (!screening_passes(&screening)) {
             status = STATUS_BAD_INPUT;
             continue;
         }
+        if (!written++ && output)
+            output_empty(stream, output);
         struct trace *trace = trace_open(paths[i]);
         json_write(stream, summarise(trace));
         fputc('\n', stream);
@@ -138,6 +141,8 @@ int export_job_timeline(char *const *paths, int count, const char *output)
     FILE *stream = open_output(paths, count, output);
     struct clock *clocks = allocate(count * sizeof *clocks);
     int readable = read_clocks(paths, count, clocks);
+    if (output)
+        output_empty(stream, output);
     struct timeline *timeline = perfetto_begin(stream);
     for (int i = 0; i < readable; i++) {
         struct trace *trace = trace_open(clocks[i].path);

@@ -35,7 +35,13 @@ void output_refuse_trace(const char *path)
     close(file);
 }
 
-FILE *output_create(const char *path)
+static _Noreturn void refuse_unwritable(const char *path)
+{
+    die(STATUS_BAD_INPUT, "cannot write %s: %s. Choose another file with -o", path,
+        strerror(errno));
+}
+
+FILE *output_open(const char *path)
 {
     // A C program's data may itself be compressed, and a later export replaces it.
     refuse_plain_trace(path);
@@ -48,9 +54,23 @@ FILE *output_create(const char *path)
             "%s is another user's, and cannot be made private. Remove it, or choose another file "
             "with -o",
             path);
-    FILE *stream = file < 0 || (existed && ftruncate(file, 0) != 0) ? NULL : fdopen(file, "w");
+    FILE *stream = file < 0 ? NULL : fdopen(file, "w");
     if (!stream)
-        die(STATUS_BAD_INPUT, "cannot write %s: %s. Choose another file with -o", path,
-            strerror(errno));
+        refuse_unwritable(path);
+    return stream;
+}
+
+void output_empty(FILE *stream, const char *path)
+{
+    struct stat status;
+    if (fstat(fileno(stream), &status) == 0 && S_ISREG(status.st_mode) &&
+        ftruncate(fileno(stream), 0) != 0)
+        refuse_unwritable(path);
+}
+
+FILE *output_create(const char *path)
+{
+    FILE *stream = output_open(path);
+    output_empty(stream, path);
     return stream;
 }

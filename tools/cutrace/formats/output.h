@@ -8,3 +8,7 @@ void output_refuse_trace(const char *path);
 
 // Makes or empties a file that only its owner can read, and that is no trace, or ends the command.
 FILE *output_create(const char *path);
+
+// The same in two steps, so that the file keeps its contents until there is something to write.
+FILE *output_open(const char *path);
+void output_empty(FILE *stream, const char *path);
