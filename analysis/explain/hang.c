@@ -7,7 +7,7 @@
 
 bool hang_is_open_question(struct trace *trace, const struct call *call)
 {
-    if (call->returned || *trace_text(trace, "duration"))
+    if (call->returned || trace_is_over(trace))
         return false;
     struct thread_state state = thread_in_call(trace, call);
     return !state.has_ended && !thread_is_stuck(&state);
@@ -18,7 +18,7 @@ static void add_end(struct text *message, struct trace *trace, const struct thre
     int signal = (int)trace_number(trace, "signal");
     if (signal)
         text_add(message, " when it died of signal %d (%s).", signal, strsignal(signal));
-    else if (state->has_ended || *trace_text(trace, "duration"))
+    else if (state->has_ended || trace_is_over(trace))
         text_add(message, " when it ended.");
     else if (trace_opening_time(trace))
         text_add(message, ", and may be hung.");

@@ -16,7 +16,7 @@ enum { FEWEST_POLLS = 3 };
 static int64_t find_present(struct trace *trace)
 {
     int64_t time = trace_end_time(trace);
-    if (*trace_text(trace, "duration"))
+    if (trace_is_over(trace))
         return time;
     struct cursor *cursor = trace_select_collectives(trace, 0);
     for (struct collective collective; cursor_next_collective(cursor, &collective);)
@@ -41,7 +41,7 @@ static void set_age(struct thread_state *state, struct trace *trace, int64_t sin
     uint64_t end = trace_process_end(trace, call->process);
     bool is_closed = !call->returned && end == PROCESS_UNSEEN &&
                      trace_fact(trace, call->id, FACT_PROCESS_END, &end);
-    bool is_over = *trace_text(trace, "duration");
+    bool is_over = trace_is_over(trace);
     state->has_ended = end != PROCESS_UNSEEN || trace_number(trace, "complete");
     state->age = present > since ? present - since : 0;
     state->is_cut_off = !state->has_ended && (is_over || is_closed);

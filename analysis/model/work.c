@@ -15,8 +15,7 @@ static void release_nothing(void *cache)
     (void)cache;
 }
 
-// Most traces have none, which saves queries for each of their launches.
-static bool has_captures(struct trace *trace)
+bool work_has_captures(struct trace *trace)
 {
     static const struct cache_kind kind = {sizeof(struct captures), release_nothing};
     struct captures *captures = trace_cache(trace, &kind);
@@ -43,7 +42,7 @@ static struct call driver_call_of(struct trace *trace, const struct call *call)
 
 uint64_t work_captured_into(struct trace *trace, const struct call *call)
 {
-    if (!has_captures(trace))
+    if (!work_has_captures(trace))
         return 0;
     struct call made = driver_call_of(trace, call);
     uint64_t graph = graph_capturing(trace, &made);

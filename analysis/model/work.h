@@ -4,6 +4,9 @@
 
 #include "schema/trace/trace.h"
 
+// Most traces have none, which saves queries for each of their launches.
+bool work_has_captures(struct trace *trace);
+
 // The graph that its work went into, or 0 if that ran at once. NCCL's own work counts too.
 uint64_t work_captured_into(struct trace *trace, const struct call *call);
 

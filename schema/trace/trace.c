@@ -211,6 +211,11 @@ struct trace *trace_open(const char *path)
     return trace;
 }
 
+bool trace_is_over(struct trace *trace)
+{
+    return *trace_text(trace, "duration");
+}
+
 int64_t trace_opening_time(const struct trace *trace)
 {
     return trace->opening_time;

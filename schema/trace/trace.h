@@ -31,6 +31,9 @@ const char *trace_missing_file(const struct trace *trace);
 // Whether it is being recorded, or is a copy of such a trace, or its machine stopped.
 bool trace_is_live(const struct trace *trace);
 
+// Whether its recorder finished it, complete or not.
+bool trace_is_over(struct trace *trace);
+
 // If its recorder still runs, when it was opened: in nanoseconds since the recording began, by this
 // machine's clock. Otherwise 0.
 int64_t trace_opening_time(const struct trace *trace);

@@ -43,7 +43,7 @@ void command_warn_of_gaps(struct trace *trace)
     EACH (warning, &warnings)
         warn("%s", *warning);
     free(warnings.items);
-    if (*trace_text(trace, "duration"))
+    if (trace_is_over(trace))
         return;
     if (trace_missing_file(trace))
         warn("%s is incomplete: its collector was stopped, or its end is in %s, which is missing",

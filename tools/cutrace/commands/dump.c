@@ -7,9 +7,6 @@ static void print_calls(const struct criteria *criteria, struct listing *listing
     struct trace *trace = listing->trace;
     struct call call;
     listing->threads = trace_thread_count(trace) > 1;
-    listing->has_captures = trace_find(
-        trace, (struct call_filter){.effects = KIND_BIT(EFFECT_BEGIN_CAPTURE), .driver = true},
-        &call);
     // Who asks for calls by their ids or their names wants to see them.
     const struct call_filter *filter = &criteria->filter;
     bool folds = !listing->verbose && !filter->first && !filter->last && !filter->names;

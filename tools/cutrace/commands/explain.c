@@ -187,8 +187,7 @@ static outline_list read_all(char *const *paths, int count, struct job_ranks *jo
         outline.position = i;
         PUSH(&outlines, outline);
         string_list warnings = trace_warnings(finding.trace);
-        if ((warnings.count || !*trace_text(finding.trace, "duration")) &&
-            ++with_gaps <= TRACES_WARNED_OF)
+        if ((warnings.count || !trace_is_over(finding.trace)) && ++with_gaps <= TRACES_WARNED_OF)
             command_warn_of_gaps(finding.trace);
         free(warnings.items);
         finding_free(&finding);

@@ -28,8 +28,7 @@ static void print_run(struct trace *trace)
                trace_number(trace, "gpu times") ? ", with --gpu-times" : "",
                trace_number(trace, "collectives") ? ", with --collectives" : "");
     print_line(stdout, "ended       %s, after %s%.3f s", end,
-               *trace_text(trace, "duration") ? "" : "at least ",
-               (double)trace_end_time(trace) / SECOND);
+               trace_is_over(trace) ? "" : "at least ", (double)trace_end_time(trace) / SECOND);
     if (trace_number(trace, "reduced from"))
         print_line(stdout, "reduced     from %" PRId64 " calls",
                    trace_number(trace, "reduced from"));

@@ -16,7 +16,7 @@
 #include "tools/cutrace/formats/traceback.h"
 #include "tools/cutrace/formats/work.h"
 
-static cJSON *text_or_null(const char *text)
+cJSON *json_text_or_null(const char *text)
 {
     return value_from_text(text && *text ? text : NULL);
 }
@@ -35,7 +35,7 @@ static cJSON *json_location(const struct frame *frame)
     cJSON *object = cJSON_CreateObject();
     value_add(object, "file", value_from_text(path_base(frame->path)));
     value_add(object, "line", value_from_signed(frame->line));
-    value_add(object, "function", text_or_null(frame->function));
+    value_add(object, "function", json_text_or_null(frame->function));
     value_add(object, "path", value_from_text(frame->path));
     return object;
 }
@@ -91,8 +91,8 @@ cJSON *json_call(struct trace *trace, const struct call *call)
     value_add(object, "code", call->returned ? value_from_signed(call->code) : cJSON_CreateNull());
     value_add(object, "error",
               value_from_text(call->code ? api_result_name(call->api->domain, call->code) : NULL));
-    value_add(object, "kernel", text_or_null(trace_kernel_name(trace, call->kernel)));
-    value_add(object, "operator", text_or_null(trace_operation(trace, call).name));
+    value_add(object, "kernel", json_text_or_null(trace_kernel_name(trace, call->kernel)));
+    value_add(object, "operator", json_text_or_null(trace_operation(trace, call).name));
     value_add(object, "process", value_from_signed(call->process));
     value_add(object, "location", json_location(trace_location(trace, call)));
     return object;
@@ -152,7 +152,7 @@ cJSON *json_row(struct trace *trace, const struct call *call, bool flat)
     const struct frame *location = trace_location(trace, call);
     value_add(object, "file", value_from_text(location ? path_base(location->path) : NULL));
     value_add(object, "line", location ? value_from_signed(location->line) : cJSON_CreateNull());
-    value_add(object, "function", text_or_null(location ? location->function : NULL));
+    value_add(object, "function", json_text_or_null(location ? location->function : NULL));
     struct transfer transfer;
     bool moves = transfer_as_made(&transfer, call->api, trace_arguments(trace, call));
     value_add(object, "direction", value_from_text(moves ? transfer_direction(&transfer) : NULL));
@@ -178,8 +178,8 @@ void json_add_explanation(cJSON *object, struct trace *trace, const struct diagn
     cJSON *details = cJSON_AddArrayToObject(object, "details");
     EACH (detail, &diagnosis->details)
         cJSON_AddItemToArray(details, value_from_text(*detail));
-    value_add(object, "driver", text_or_null(diagnosis->driver.data));
-    value_add(object, "fix", text_or_null(diagnosis->fix.data));
+    value_add(object, "driver", json_text_or_null(diagnosis->driver.data));
+    value_add(object, "fix", json_text_or_null(diagnosis->fix.data));
     value_add(object, "fingerprint",
               diagnosis->kind ? json_hash(fingerprint_of(trace, diagnosis)) : cJSON_CreateNull());
     traceback_add_json(object, trace, &diagnosis->call, diagnosis->call.start);
@@ -244,7 +244,7 @@ static cJSON *json_process(struct trace *trace, const struct process *process)
         cJSON *entry = value_append_object(devices);
         value_add(entry, "name", value_from_text(device->name));
         value_add(entry, "memory", value_from_unsigned(device->memory));
-        value_add(entry, "uuid", text_or_null(device->uuid));
+        value_add(entry, "uuid", json_text_or_null(device->uuid));
     }
     return object;
 }
@@ -310,10 +310,10 @@ static void add_origin(cJSON *object, struct trace *trace, int64_t process)
 {
     value_add(object, "trace", value_from_text(trace_path(trace)));
     value_add(object, "started", json_start(trace));
-    value_add(object, "job_id", text_or_null(trace_text(trace, "job")));
+    value_add(object, "job_id", json_text_or_null(trace_text(trace, "job")));
     add_rank(object, origin_rank(trace, process));
     value_add(object, "gpu_uuids", json_gpus(trace, process));
-    value_add(object, "driver_build", text_or_null(trace_text(trace, "driver build")));
+    value_add(object, "driver_build", json_text_or_null(trace_text(trace, "driver build")));
     value_add(object, "labels", json_labels(trace));
 }
 
@@ -324,7 +324,7 @@ cJSON *json_info(struct trace *trace, int64_t process)
     cJSON *object = cJSON_CreateObject();
     add_origin(object, trace, process);
     value_add(object, "command", value_from_text(trace_text(trace, "command")));
-    value_add(object, "host", text_or_null(trace_text(trace, "host")));
+    value_add(object, "host", json_text_or_null(trace_text(trace, "host")));
     value_add(object, "cutrace_version", value_from_text(trace_text(trace, "cutrace version")));
     value_add(object, "duration", number_or_null(trace, "duration"));
     json_add_ending(object, trace);

@@ -29,6 +29,8 @@ void json_add_ending(cJSON *object, struct trace *trace);
 cJSON *json_info(struct trace *trace, int64_t process);
 cJSON *json_blockers(struct trace *trace, int64_t process, int64_t until);
 
+cJSON *json_text_or_null(const char *text); // null for an empty text too
+
 // Writes a value with no line break after it, and deletes it.
 void json_write(FILE *stream, cJSON *value);
 

@@ -1,6 +1,7 @@
 #include "tools/cutrace/formats/listing.h"
 
 #include "analysis/model/graphs.h"
+#include "analysis/model/work.h"
 #include "base/numbers.h"
 #include "tools/cutrace/formats/plain.h"
 #include "tools/cutrace/formats/plain_launch.h"
@@ -67,7 +68,7 @@ static void add_result(struct text *line, const struct call *call)
 
 static bool is_captured_work(const struct listing *listing, const struct call *call)
 {
-    return listing->has_captures && KIND_BIT(call->api->kind) & KINDS_OF_WORK &&
+    return KIND_BIT(call->api->kind) & KINDS_OF_WORK && work_has_captures(listing->trace) &&
            graph_captures(listing->trace, call);
 }
 

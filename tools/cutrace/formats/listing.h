@@ -6,7 +6,6 @@
 struct listing {
     struct trace *trace;
     bool verbose, times, stacks, threads;
-    bool has_captures;
 
     struct text line;
     int64_t launch; // the latest outermost one that was shown like its source

@@ -38,7 +38,7 @@ void plain_add_heading(struct text *text, struct trace *trace, const struct diag
         text_add(text, "%.*s", (int)diagnosis->heading, diagnosis->message.data);
     else if (!call->returned)
         text_add(text, "%s %s", call->api->name,
-                 *trace_text(trace, "duration") ? "never returned" : "has not returned");
+                 trace_is_over(trace) ? "never returned" : "has not returned");
     else if (diagnosis->is_hang)
         text_add(text, "%s was never ready", call->api->name);
     else if (!diagnosis->kind)

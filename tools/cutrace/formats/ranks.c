@@ -101,7 +101,7 @@ static void add_conduct(struct text *line, struct trace *trace, const struct sid
     text_add(line, "%s", words[side->conduct]);
     if (side->conduct == CONDUCT_MISSING) {
         char *end = plain_describe_end(trace);
-        if (*trace_text(trace, "duration") && trace_processes(trace)->count == 1)
+        if (trace_is_over(trace) && trace_processes(trace)->count == 1)
             text_add(line, ", and ended with %s", end);
         text_add(line, "%s", call->id ? ". Its last work was " : "");
         free(end);

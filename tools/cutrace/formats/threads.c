@@ -18,7 +18,7 @@ static bool is_sent_from_outside(int64_t signal)
 
 struct thread_states threads_to_show(struct trace *trace, int64_t process)
 {
-    bool is_over = *trace_text(trace, "duration");
+    bool is_over = trace_is_over(trace);
     int64_t signal = trace_number(trace, "signal");
     if (is_over && !signal && !trace_number(trace, "exit status"))
         return (struct thread_states){0};
@@ -36,6 +36,7 @@ struct thread_states threads_to_show(struct trace *trace, int64_t process)
 struct process_view {
     const struct thread_state *first, *end;
     const struct thread_state *latest; // outside CUDA, if no thread waits
+    bool waits;
 };
 
 // NCCL's helper threads say nothing of the program.
@@ -49,15 +50,14 @@ static struct process_view view_process(struct trace *trace, const struct thread
                                         const struct thread_state *first)
 {
     struct process_view view = {.first = first, .end = first};
-    bool waits = false;
     for (; view.end < states->list.items + states->list.count &&
            view.end->call.process == first->call.process;
          view.end++) {
-        waits |= view.end->activity != THREAD_OUTSIDE;
+        view.waits |= view.end->activity != THREAD_OUTSIDE;
         if (!is_nccls(trace, view.end) && (!view.latest || view.end->age < view.latest->age))
             view.latest = view.end;
     }
-    view.latest = waits ? NULL : view.latest;
+    view.latest = view.waits ? NULL : view.latest;
     return view;
 }
 
@@ -188,15 +188,6 @@ static void print_process(FILE *stream, struct trace *trace, const struct proces
         print_line(stream, "  %zu more outside CUDA, or of NCCL's own; see --json", outside);
 }
 
-static bool has_waiting_thread(const struct process_view *view)
-{
-    for (const struct thread_state *state = view->first; state < view->end; state++) {
-        if (state->activity != THREAD_OUTSIDE)
-            return true;
-    }
-    return false;
-}
-
 void threads_print(FILE *stream, struct trace *trace, const struct thread_states *states,
                    const char *name, bool whole)
 {
@@ -206,7 +197,7 @@ void threads_print(FILE *stream, struct trace *trace, const struct thread_states
         for (size_t i = 0; i < states->list.count;) {
             struct process_view view = view_process(trace, states, &states->list.items[i]);
             i += view.end - view.first;
-            if (has_waiting_thread(&view) != waits || processes++ >= PROCESSES_SHOWN)
+            if (view.waits != waits || processes++ >= PROCESSES_SHOWN)
                 continue;
             fputc('\n', stream);
             print_process_heading(stream, trace, view.first, name);

@@ -4,6 +4,7 @@
 
 #include "analysis/model/nvtx.h"
 #include "base/numbers.h"
+#include "tools/cutrace/formats/json.h"
 #include "tools/cutrace/formats/plain.h"
 #include "tracer/collector/location.h"
 
@@ -141,11 +142,6 @@ void traceback_print(FILE *stream, struct trace *trace, const struct diagnosis *
     }
 }
 
-static cJSON *text_or_null(const char *text)
-{
-    return value_from_text(*text ? text : NULL);
-}
-
 // Frees the list.
 static cJSON *json_frames(frame_list frames)
 {
@@ -153,15 +149,15 @@ static cJSON *json_frames(frame_list frames)
     EACH (each, &frames) {
         const struct frame *frame = *each;
         cJSON *object = value_append_object(list);
-        value_add(object, "function", text_or_null(frame->function));
-        value_add(object, "file", text_or_null(path_base(frame->path)));
+        value_add(object, "function", json_text_or_null(frame->function));
+        value_add(object, "file", json_text_or_null(path_base(frame->path)));
         value_add(object, "line",
                   *frame->path ? value_from_signed(frame->line) : cJSON_CreateNull());
-        value_add(object, "path", text_or_null(frame->path));
-        value_add(object, "module", text_or_null(frame->module));
+        value_add(object, "path", json_text_or_null(frame->path));
+        value_add(object, "module", json_text_or_null(frame->module));
         value_add(object, "offset",
                   frame->offset ? value_from_address(frame->offset) : cJSON_CreateNull());
-        value_add(object, "source", text_or_null(frame->source));
+        value_add(object, "source", json_text_or_null(frame->source));
     }
     free(frames.items);
     return list;
