@@ -22,7 +22,13 @@ trace_sql = custom_target(
   command: [embed, 'trace_sql', '@INPUT@', '@OUTPUT@'],
 )
 
-shared_schema_sources = files('api/api.c', 'api/native.c', 'api/transfer.c', 'trace/collective.c') + [api_table]
+shared_schema_sources = files(
+  'api/api.c',
+  'api/native.c',
+  'api/scanner.c',
+  'api/transfer.c',
+  'trace/collective.c',
+) + [api_table]
 schema_sources = files(
   'api/ordinals.c',
   'api/value.c',

@@ -26,7 +26,7 @@ uint64_t pointers_hash_without(const struct pointers *pointers, char *scratch, c
 {
     bool found = false;
     for (struct scanner scan = scan_likely(bytes, size); scanner_next(&scan);) {
-        if (!is_pointer(pointers, scan.word))
+        if (!is_pointer(pointers, scan.word) || scanner_is_two_integers(&scan))
             continue;
         if (!found)
             memmove(scratch, bytes, size);

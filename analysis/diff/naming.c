@@ -257,7 +257,7 @@ void naming_rename_words(struct naming *naming, const struct call *call, void *b
 {
     for (struct scanner scan = scan_likely(bytes, size); scanner_next(&scan);) {
         struct name name = name_pointer(advance(naming, call), call, scan.word);
-        if (name.hash)
+        if (name.hash && !scanner_is_two_integers(&scan))
             scanner_replace(&scan, name.hash);
     }
 }

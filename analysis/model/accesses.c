@@ -160,7 +160,7 @@ static bool scan_table(struct trace *trace, const struct call *at, int holder, u
         struct pointer pointer = {.value = scan.word};
         bool suspect = scan.word ? size <= LARGEST_RECORD && accesses_looks_like_host(scan.word)
                                  : only_pointers;
-        if ((resolve(trace, at, &pointer) || suspect) &&
+        if ((resolve(trace, at, &pointer) || suspect) && !scanner_is_two_integers(&scan) &&
             address + scan.offset >= pointers->items[holder].value) {
             room = pointers->count < MOST_POINTERS;
             add_stored(trace, pointers, holder, address + scan.offset, pointer);

@@ -85,7 +85,7 @@ void addresses_patch(struct addresses *addresses, const struct memory *memory, i
         scan_between(bytes, size, addresses->lowest_moved, addresses->highest_moved);
     while (addresses->moved.count && scanner_next(&scan)) {
         const struct object *object = memory_pointee(memory, call, scan.word);
-        if (!object || !map_get(&addresses->moved, object->id))
+        if (!object || !map_get(&addresses->moved, object->id) || scanner_is_two_integers(&scan))
             continue;
         scanner_replace(&scan, addresses_translate(addresses, object, scan.word));
         addresses->patched_count += !map_get(&addresses->patched, object->id);

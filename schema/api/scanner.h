@@ -1,5 +1,5 @@
 // Finds pointers in bytes that have no type: kernel parameters, uploads and device memory. Any
-// aligned word within the given bounds counts. Safe inside the tracer.
+// aligned word within the given bounds is found. Safe inside the tracer.
 #pragma once
 
 #include <stdbool.h>
@@ -11,6 +11,7 @@ struct scanner {
     size_t size;
     uint64_t lowest, highest;
     size_t next;
+    size_t past_near; // the offset from which no earlier pointer is near
     // The latest find.
     size_t offset;
     uint64_t word;
@@ -49,6 +50,11 @@ static inline bool scanner_next(struct scanner *scanner)
     }
     return false;
 }
+
+// Whether the latest find is two elements of an array of 32-bit integers, such as indices or
+// tokens, which spell an address by chance. Its halves are then no larger than the integers around
+// them, and no pointer is near. Ask only of a word that points at something.
+bool scanner_is_two_integers(struct scanner *scanner);
 
 // Overwrites the latest find, in bytes that the user may change.
 static inline void scanner_replace(const struct scanner *scanner, uint64_t word)

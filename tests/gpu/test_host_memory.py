@@ -82,6 +82,16 @@ def test_pattern(folder, name):
     assert_matches(folder)
 
 
+def test_integers_that_spell_an_address_stay_integers(folder):
+    program = folder.compile(TESTS / "samples/integers.cu")
+    assert folder.record_like_untraced(program).returncode == 0
+    assert_matches(folder)
+    assert folder.json("replay")["moved_objects"] == 1
+    folder.assert_trims(1)
+    folder.cutrace("record", "-o", "elsewhere.db", program, "0x1805")
+    assert folder.json("diff", "trace.db", "elsewhere.db")["difference"] is None
+
+
 def test_conditional_body_is_said_to_be_missing(folder):
     assert record(folder, "patterns", "conditional_body").returncode == 0
     assert ["conditional" in text for text in warnings(folder)] == [True], warnings(folder)

@@ -13,6 +13,7 @@
 #include "base/numbers.h"
 #include "base/ranges.h"
 #include "replay/worker/encode.h"
+#include "schema/api/scanner.h"
 #include "schema/api/transfer.h"
 #include "tracer/collector/decode.h"
 #include "tracer/collector/location.h"
@@ -37,6 +38,68 @@ static void test_map_agrees_with_an_array(void **unused)
         map_set(&map, key << 21, model[key]);
     }
     map_free(&map, NULL);
+}
+
+static bool is_two_integers(const uint64_t *words, size_t count, size_t index)
+{
+    struct scanner scan = scan_all(words, count * sizeof *words);
+    for (size_t i = 0; i <= index; i++)
+        assert_true(scanner_next(&scan));
+    return scanner_is_two_integers(&scan);
+}
+
+static void test_integers_are_told_from_pointers(void **unused)
+{
+    (void)unused;
+    const uint64_t base = 0x7f9500000000;
+    const uint64_t inside = base + 0x7f94;
+    uint64_t state = 3;
+    uint64_t words[64];
+    for (size_t at = 0; at < LENGTH(words); at++) {
+        for (size_t i = 0; i < LENGTH(words); i++) // a series
+            words[i] = inside + (i - at) * 0x200000002;
+        assert_true(is_two_integers(words, LENGTH(words), at));
+        for (size_t i = 0; i < LENGTH(words); i++) // tokens, some of them masked
+            words[i] =
+                next_random(&state) % 50000 << 32 | (i % 5 ? next_random(&state) % 50000 : ~99U);
+        words[at] = inside;
+        assert_true(is_two_integers(words, LENGTH(words), at));
+        words[at] = base;
+        assert_false(is_two_integers(words, LENGTH(words), at));
+        words[at] = inside + 32 * MIB;
+        assert_false(is_two_integers(words, LENGTH(words), at));
+    }
+    // Pointers among small pairs, 64-bit numbers, floats, and pointers to another buffer.
+    const uint64_t others[] = {0x300000020, 50000, 0x3f8000003f800000, 0x7f9486000000};
+    for (size_t other = 0; other < LENGTH(others); other++) {
+        for (size_t i = 0; i < LENGTH(words); i++)
+            words[i] = i == 32 ? inside : others[other];
+        assert_false(is_two_integers(words, LENGTH(words), 32));
+    }
+    // Tables of structs that hold a pointer and large integers.
+    for (size_t stride = 1; stride <= 8; stride++) {
+        for (size_t i = 0; i < LENGTH(words); i++)
+            words[i] = i % stride ? 0x900000009000 : inside + 4 * i;
+        for (size_t at = 0; at < LENGTH(words); at += stride)
+            assert_false(is_two_integers(words, LENGTH(words), at));
+    }
+    assert_false(is_two_integers((uint64_t[]){inside, 0x900000009000}, 2, 0));
+}
+
+static void test_pointers_stay_pointers_while_their_table_is_patched(void **unused)
+{
+    (void)unused;
+    const uint64_t base = 0x7f9500000000;
+    uint64_t words[48];
+    for (size_t i = 0; i < LENGTH(words); i++)
+        words[i] = i % 3 ? 0x300000002 : base + 4;
+    size_t patched = 0;
+    for (struct scanner scan = scan_between(words, sizeof words, base, base + 4);
+         scanner_next(&scan); patched++) {
+        assert_false(scanner_is_two_integers(&scan));
+        scanner_replace(&scan, 0x7f0300000004);
+    }
+    assert_int_equal(patched, LENGTH(words) / 3);
 }
 
 static void test_ranges_give_the_lowest_overlap(void **unused)
@@ -350,6 +413,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_map_agrees_with_an_array),
+        cmocka_unit_test(test_integers_are_told_from_pointers),
+        cmocka_unit_test(test_pointers_stay_pointers_while_their_table_is_patched),
         cmocka_unit_test(test_ranges_give_the_lowest_overlap),
         cmocka_unit_test(test_address_index_agrees_with_a_search),
         cmocka_unit_test(test_integers_are_never_rounded),

@@ -52,7 +52,7 @@ static void move_pointers_back(const struct saver *saver, size_t size)
          saver->highest && scanner_next(&scan);) {
         const struct range *range = ranges_first(&saver->moved, scan.word, 1);
         range = range ? range : ranges_first(&saver->moved, scan.word - 1, 1);
-        if (range)
+        if (range && !scanner_is_two_integers(&scan))
             scanner_replace(&scan,
                             ((const struct moved *)range)->recorded + scan.word - range->start);
     }

@@ -164,7 +164,7 @@ static void set_pointers(struct c_writer *writer, const char *target, const char
     for (struct scanner scan = memory_scan(plan_memory(writer->plan), bytes, size);
          scanner_next(&scan);) {
         text_clear(&pointer);
-        if (!c_add_pointer(writer, &pointer, scan.word))
+        if (!c_add_pointer(writer, &pointer, scan.word) || scanner_is_two_integers(&scan))
             continue;
         c_statement(writer, "set_pointer((char *)%s + %zu, %s);", target, scan.offset,
                     pointer.data);
