@@ -16,7 +16,14 @@ shared_library('mount', 'fake/mount.c', override_options: ['b_sanitize=none'])
 
 executable('program', 'fake/program.c', link_with: fake_driver, dependencies: system)
 
-executable('memory', 'fake/memory.c', link_with: fake_driver, include_directories: root, dependencies: system)
+executable(
+  'memory',
+  'fake/memory.c',
+  link_with: fake_driver,
+  include_directories: root,
+  dependencies: system,
+  export_dynamic: true,
+)
 
 executable('job', 'fake/job.c', link_with: fake_driver, include_directories: root, dependencies: system)
 

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -420,20 +421,50 @@ static void seen_by_another(void)
     pthread_join(other, NULL);
 }
 
+static int *_Atomic written_at_read;
+
+// The tracer reads memory by this call, so a write here comes just after its scan for writes.
+__attribute__((visibility("default"))) ssize_t process_vm_readv(pid_t pid, const struct iovec *lvec,
+                                                                unsigned long liovcnt,
+                                                                const struct iovec *rvec,
+                                                                unsigned long riovcnt,
+                                                                unsigned long flags)
+{
+    if ((uintptr_t)written_at_read - (uintptr_t)rvec->iov_base < rvec->iov_len)
+        ++*atomic_exchange(&written_at_read, NULL);
+    return syscall(SYS_process_vm_readv, pid, lvec, liovcnt, rvec, riovcnt, flags);
+}
+
+// As when two threads have a page each, and one writes while the other waits.
+static void written_during_a_wait(void)
+{
+    int *mine = allocate(2L * PAGE), *theirs = mine + PAGE / sizeof *mine;
+    fill(mine, ROW);
+    add(mine, mine, 1);
+    written_at_read = theirs;
+    synchronize();
+    if (written_at_read)
+        abort();
+    add(theirs, theirs, 1);
+    fill(mine, ROW);
+    add(mine, mine, 1);
+    synchronize();
+}
+
 int main(int count, char **words)
 {
 #define CASE(name) {#name, name}
     static const struct {
         const char *name;
         void (*run)(void);
-    } cases[] = {CASE(iterations),        CASE(large_buffer),   CASE(mixed),
-                 CASE(bad_index),         CASE(neighbours),     CASE(read_twice),
-                 CASE(handed_over),       CASE(callbacks),      CASE(gate),
-                 CASE(stored_pointer),    CASE(polled),         CASE(refilled),
-                 CASE(many_uploads),      CASE(never_run),      CASE(refused),
-                 CASE(late_read),         CASE(guard_page),     CASE(unregistered),
-                 CASE(kernel_and_copies), CASE(alias),          CASE(torn_chunk),
-                 CASE(whole_chunks),      CASE(seen_by_another)};
+    } cases[] = {CASE(iterations),        CASE(large_buffer),    CASE(mixed),
+                 CASE(bad_index),         CASE(neighbours),      CASE(read_twice),
+                 CASE(handed_over),       CASE(callbacks),       CASE(gate),
+                 CASE(stored_pointer),    CASE(polled),          CASE(refilled),
+                 CASE(many_uploads),      CASE(never_run),       CASE(refused),
+                 CASE(late_read),         CASE(guard_page),      CASE(unregistered),
+                 CASE(kernel_and_copies), CASE(alias),           CASE(torn_chunk),
+                 CASE(whole_chunks),      CASE(seen_by_another), CASE(written_during_a_wait)};
     CUmodule module = (CUmodule)0x5000;
     kind = words[2];
     seed = count > 3 ? strtoull(words[3], NULL, 10) : 0;

@@ -92,6 +92,12 @@ def test_large_buffer_costs_what_changes(folder):
     assert not warnings(folder)
 
 
+def test_write_during_a_wait_loses_no_result_of_another_page(folder):
+    require_write_tracking()
+    record(folder, "written_during_a_wait", "pinned")
+    assert assert_matches(folder)["unchecked"] == 0
+
+
 def test_large_buffer_without_write_tracking_warns(folder):
     record(folder, "large_buffer", "registered")
     assert ["cannot be tracked" in text for text in warnings(folder)] == [True], warnings(folder)

@@ -177,9 +177,6 @@ static void choose_pages(struct shadow *shadow, const struct look *look, uint64_
     }
     for (size_t i = 0; reads_results && i < smaller(shadow->hot_count, HOT_PAGES); i++)
         set_bit(wanted, shadow->hot[i]);
-    // What the host writes just before the end, no work will read.
-    for (size_t i = 0; look->moment == BEFORE_FREE && i < size / sizeof *host; i++)
-        wanted[i] &= ~host[i];
 }
 
 static struct extent extent_of(const struct shadow *shadow, uint64_t page, uint64_t count)
@@ -189,14 +186,20 @@ static struct extent extent_of(const struct shadow *shadow, uint64_t page, uint6
         smaller((shadow->first_page + page + count) * PAGE, shadow->copy.range.end)};
 }
 
-// Another thread may write a page between the scan and the read.
-static bool was_written_meanwhile(struct shadow *shadow, uint64_t page, uint64_t count)
+// Another thread may write a page between the scan and the read. Adds such pages to the host's, and
+// returns whether there was one.
+static bool add_written_meanwhile(struct shadow *shadow, uint64_t page, uint64_t count,
+                                  uint64_t *host)
 {
-    bool written = false;
+    bool found = false;
     scan(shadow, extent_of(shadow, page, count));
-    for (uint64_t i = 0; i < count; i++)
-        written |= has_bit(shadow->written, page + i);
-    return written;
+    for (uint64_t i = page; i < page + count; i++) {
+        if (has_bit(shadow->written, i)) {
+            set_bit(host, i);
+            found = true;
+        }
+    }
+    return found;
 }
 
 static void note_taken(struct shadow *shadow, uint64_t page, uint64_t count)
@@ -242,6 +245,9 @@ void shadow_look(struct shadow *shadow, struct look *look)
         if (!has_bit(wanted, page))
             continue;
         bool by_host = has_bit(host, page);
+        // What the host writes just before the end, no work will read.
+        if (by_host && look->moment == BEFORE_FREE)
+            continue;
         enum treatment treatment = by_host ? for_host_page(shadow, look, page) : for_gpu_page(look);
         while (count < BATCH_PAGES && page + count < shadow->page_count &&
                has_bit(wanted, page + count) && has_bit(host, page + count) == by_host &&
@@ -249,10 +255,11 @@ void shadow_look(struct shadow *shadow, struct look *look)
             count++;
         bool differs = changes_read(&changes, extent_of(shadow, page, count));
         pages_read += count;
-        if (differs && !by_host && was_written_meanwhile(shadow, page, count))
-            is_whole = false;
-        else
-            changes_take(&changes, treatment);
+        if (differs && !by_host && add_written_meanwhile(shadow, page, count, host)) {
+            count = 0; // the other pages still hold results, so they are read again
+            continue;
+        }
+        changes_take(&changes, treatment);
         if (by_host && look->moment != AFTER_HOST_NODES)
             note_taken(shadow, page, count);
     }
