@@ -3,6 +3,8 @@
 // A traced process makes a channel in shared memory and passes it over a socket. Each of its
 // threads takes a ring in the channel and appends records. One counter stamps the records of all
 // rings, and the collector reads them in that order.
+//
+// The program may overwrite any of this, so a flag is a byte: a bool must hold 0 or 1.
 #pragma once
 
 #include <stdatomic.h>
@@ -40,12 +42,12 @@ struct ring_control {
 struct channel {
     uint64_t build;
     atomic_uint ring_count;
-    atomic_bool closed;           // the collector reads no more
-    atomic_bool lost;             // a thread could get no ring
-    atomic_bool exited;           // the process has called exit()
-    atomic_bool detached;         // CUPTI has stopped reporting calls
-    atomic_bool wants_snapshot;   // cleared by the thread that takes it
-    atomic_bool refuses_snapshot; // the one that is being taken
+    atomic_uchar closed;           // the collector reads no more
+    atomic_uchar lost;             // a thread could get no ring
+    atomic_uchar exited;           // the process has called exit()
+    atomic_uchar detached;         // CUPTI has stopped reporting calls
+    atomic_uchar wants_snapshot;   // cleared by the thread that takes it
+    atomic_uchar refuses_snapshot; // the one that is being taken
     _Alignas(128) atomic_uint_least64_t stamp;
     struct ring_control rings[MOST_RINGS];
     struct pointers pointers;
@@ -228,7 +230,7 @@ struct record_collective {
     uint64_t handle;    // of its communicator, or 0 if it makes one
     uint64_t name;      // for one that it makes: a hash of the unique id, or of the split
     int32_t rank, size; // in its communicator
-    bool is_shrink;     // a split that only some ranks take part in
+    uint8_t is_shrink;  // a split that only some ranks take part in
 };
 
 // What no mark can tell.

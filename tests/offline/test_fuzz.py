@@ -31,3 +31,20 @@ def test_fuzz(folder, target):
     folder.environment["ASAN_OPTIONS"] = "detect_leaks=0" if target == "trace" else ""
     result = folder.run(fuzzer, "corpus", "-seed=1", "-max_total_time=8", "-timeout=20", "-close_fd_mask=3", *limits)
     assert "Done" in result.stderr
+
+
+def test_any_byte_of_a_record_may_be_overwritten(folder):
+    # Most fields are valid as 0, and a communicator's size as 1, so each record starts from zeros with one 1.
+    types, size = 32, 255  # the most that fuzz/records.c takes
+    inputs = []
+    for kind in range(types):
+        for one in range(0, size, 4):
+            records = bytearray()
+            for spoilt in range(size):
+                body = bytearray(size)
+                body[one], body[spoilt] = 1, 32
+                records += bytes([kind, size]) + body
+            inputs.append(f"{kind}-{one}")
+            (folder / inputs[-1]).write_bytes(records)
+    result = folder.run(folder.built("fuzz-records"), *inputs)
+    assert result.stderr.count("Executed") == len(inputs)
