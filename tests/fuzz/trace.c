@@ -10,10 +10,14 @@ static jmp_buf refused;
 
 // The linker sends die()'s exit here. What the command had allocated is lost, as it would be.
 // NOLINTBEGIN(bugprone-reserved-identifier)
+_Noreturn void __real__Exit(int status);
 void __wrap__Exit(int status);
 
 void __wrap__Exit(int status)
 {
+    // libFuzzer's own exits come here too, from 70 up: for an abort, a hang or too much memory.
+    if (status > STATUS_CANNOT)
+        __real__Exit(status);
     longjmp(refused, status);
 }
 // NOLINTEND(bugprone-reserved-identifier)

@@ -33,6 +33,14 @@ def test_fuzz(folder, target):
     assert "Done" in result.stderr
 
 
+def test_a_finding_ends_the_fuzzer_of_traces(folder):
+    # Its target catches cutrace's exits. Of libFuzzer's, the one for too much memory is the easiest to cause.
+    fuzzer = folder.built("fuzz-trace")
+    folder.fixture("graphs")
+    result = folder.run(fuzzer, "trace.db", "-runs=1000", "-rss_limit_mb=1", "-close_fd_mask=3", status=71)
+    assert "out-of-memory" in result.stderr
+
+
 def test_any_byte_of_a_record_may_be_overwritten(folder):
     # Most fields are valid as 0, and a communicator's size as 1, so each record starts from zeros with one 1.
     types, size = 32, 255  # the most that fuzz/records.c takes
