@@ -5,7 +5,7 @@ import sys
 
 import json_schema
 from gpu.test_workloads import require_imports
-from harness import TESTS, Case, case_named, quick, require
+from harness import TESTS, Case, case_named, for_each, quick, require
 from offline.test_timeline import assert_timeline_is_recorded
 
 
@@ -90,12 +90,12 @@ def test_gpu_times_and_nvtx(folder):
     assert folder.sql("SELECT count(*) FROM gpu_times") == [(0,)] and len(folder.sql("SELECT id FROM nvtx")) == 6
 
 
-def test_gpu_times_up_to_a_fault(folder):
-    case = case_named("bad-index-in-one-launch")
-    folder.cutrace("record", "--gpu-times", folder.compile(case.path), status=1)
-    guilty = folder.json("bisect")["failure"]["id"]
-    timed = folder.sql("SELECT call FROM gpu_times WHERE kind = 'kernel'")
-    assert len(timed) > 1000 and max(timed) <= (guilty,)
+@for_each(["bad-index-in-one-launch", "misaligned-vector-load", "month-trips-device-assert"])
+def test_gpu_times_up_to_a_fault(folder, name):
+    folder.cutrace("record", "--gpu-times", folder.compile(case_named(name).path), status=1)
+    finished = folder.sql("SELECT id FROM launches WHERE id < ? ORDER BY id", folder.json("bisect")["failure"]["id"])
+    timed = folder.sql("SELECT call FROM gpu_times WHERE kind = 'kernel' ORDER BY call")
+    assert timed and timed == finished, (len(timed), len(finished))
 
 
 @quick

@@ -94,6 +94,17 @@ void activity_flush(void)
         flush(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
 }
 
+// CUPTI has the GPU write times to device memory, which cannot be read after a fault. Pinned memory
+// can. Confidential computing refuses it, and still times the work.
+static void keep_times_on_host(void)
+{
+    __typeof__(cuptiActivitySetAttribute) *set = cupti_find("cuptiActivitySetAttribute");
+    uint8_t pinned = 1;
+    size_t size = sizeof pinned;
+    if (set)
+        set(CUPTI_ACTIVITY_ATTR_MEM_ALLOCATION_TYPE_HOST_PINNED, &size, &pinned);
+}
+
 static bool enable_records(void)
 {
     static const CUpti_ActivityKind kinds[] = {
@@ -116,6 +127,7 @@ static bool enable_records(void)
 
 void activity_start(struct traced_thread *thread)
 {
+    keep_times_on_host();
     flush = enable_records() ? cupti_find("cuptiActivityFlushAll") : NULL;
     if (flush)
         atexit(activity_flush);
