@@ -99,7 +99,8 @@ subdir('replay')
 subdir('tools')
 
 # Without nvcc everything else is built, and `cutrace doctor` says what is missing.
-patch_compiler = find_program(cuda_home / 'bin/nvcc', required: false)
+named_nvcc = get_option('nvcc')
+patch_compiler = find_program(named_nvcc != '' ? named_nvcc : cuda_home / 'bin/nvcc', required: named_nvcc != '')
 gpu_code = []
 foreach name, source : {
   'watch_patches': 'replay/worker/watch/patches',

@@ -3,11 +3,17 @@
 The array has the output's name. A name that ends in "patches" means code for the Sanitizer API.
 """
 
+import re
 import subprocess
 import sys
 from pathlib import Path
 
 OLDEST_GPU = 70
+
+
+def major_version(nvcc: str) -> int:
+    banner = subprocess.run([nvcc, "--version"], capture_output=True, text=True, check=True).stdout
+    return int(re.findall(r"release (\d+)", banner)[0])
 
 
 def compile_code(nvcc: str, root: str, source: str, fatbin: Path) -> bytes:
@@ -29,4 +35,5 @@ output.write_text(
     "#include <stddef.h>\n"
     f"_Alignas(8) const unsigned char {output.stem}[] = {{{','.join(map(str, image or [0]))}}};\n"
     f"const size_t {output.stem}_size = {len(image)};\n"
+    f"const int {output.stem}_major = {major_version(nvcc[0]) if nvcc else 0};\n"
 )

@@ -7,18 +7,25 @@
 #include "base/paths.h"
 #include "replay/worker/modules.h"
 
+int runtime_major(int driver_version)
+{
+    bool is_driver_older = driver_version && driver_version < api_cuda_version;
+    return (is_driver_older ? driver_version : api_cuda_version) / 1000;
+}
+
 void *runtime_library(struct worker *worker)
 {
     if (worker->runtime)
         return worker->runtime;
-    char *path = path_of_cuda_library("cudart", api_cuda_version / 1000, ENV_RUNTIME, NULL);
+    int major = runtime_major(worker->exchange.progress->driver_version);
+    char *path = path_of_cuda_library("cudart", major, ENV_RUNTIME, NULL);
     worker->runtime = path ? dlopen(path, RTLD_NOW | RTLD_LOCAL) : NULL;
     free(path);
     if (!worker->runtime)
         worker_refuse(worker,
                       "it needs the CUDA runtime (libcudart.so.%d). Install the toolkit, or set %s "
                       "to the library",
-                      api_cuda_version / 1000, ENV_RUNTIME);
+                      major, ENV_RUNTIME);
     return worker->runtime;
 }
 

@@ -3,6 +3,10 @@
 
 #include "replay/worker/worker.h"
 
+// The newest major version of the runtime that both this build and a driver can use. The driver's
+// version is as in 12040, or 0 without one.
+int runtime_major(int driver_version);
+
 void *runtime_library(struct worker *worker);
 
 // In the call just encoded, replaces the arguments that only meant something in the recorded

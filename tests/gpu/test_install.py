@@ -73,3 +73,31 @@ def test_cuda_12_failing(folder, name):
         replay = folder.json("replay")
         assert replay["verdict"] == "reproduced" and not replay["unsupported"], replay
     case.check(folder.json("bisect"))
+
+
+def record_for_sanitizer_12(folder, case, status):
+    command, nvidia = install_cuda_12(folder, str(case))
+    folder.environment["CUTRACE_SANITIZER"] = str(nvidia / "cuda_sanitizer_api/lib/libsanitizer-public.so")
+    folder.cutrace("record", *command, status=status)
+    assert_had_cupti_12(folder)
+    return command
+
+
+def test_cuda_12_check(folder):
+    case = case_named("stencil-reads-past-end", "silent")
+    command = record_for_sanitizer_12(folder, case, status=None)
+    (finding,) = folder.json("check", status=1)["findings"]
+    assert finding["check"] == "bounds" and [case.place_of(finding)] == case.lines("FAILS"), finding
+    assert "read 4 bytes past the end" in finding["message"], finding
+    folder.cutrace("record", *command, "mended")
+    mended = folder.json("check")
+    assert not mended["findings"] and mended["launches"] == {"checked": 1, "unchecked": 0}, mended
+
+
+def test_cuda_12_measured_fault(folder):
+    case = case_named("scratch-overrun-spoils-offsets", "faults")
+    folder.may_fault()
+    record_for_sanitizer_12(folder, case, status=1)
+    found = folder.json("bisect")
+    case.check(found)
+    assert "With that write undone, the fault goes" in found["message"], found

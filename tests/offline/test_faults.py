@@ -114,6 +114,15 @@ def test_endless_recursion(folder):
     assert found["experiments"] == [{"change": "with a larger stack", "code": 700}], found
 
 
+def test_doctor_warns_of_gpu_code_that_is_newer_than_the_driver(folder):
+    folder.fixture("bad-index-in-one-launch")
+    for version, status in {"11080": "warning", "99000": "ok"}.items():
+        use_stand_in(folder, code="", driver_version=version)
+        checks = {check["check"]: check for check in folder.json("doctor", status=None)["checks"]}
+        assert checks["sanitizer"]["status"] == status, checks
+        assert ("the driver runs only CUDA 11" in checks["sanitizer"]["message"]) == (status == "warning"), checks
+
+
 def test_without_the_sanitizer_api_the_cause_is_a_guess(folder):
     start(folder, "scratch-overrun-spoils-offsets", CODE["faults/scratch-overrun-spoils-offsets"][0])
     folder.environment["CUTRACE_SANITIZER"] = "absent.so"

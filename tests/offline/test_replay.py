@@ -181,6 +181,17 @@ def test_edits_go_through_the_runtime(folder):
     assert count(logged(folder), "cudaLaunchKernel .*blockDim: x: 192 ") == 1
 
 
+def test_runtime_is_no_newer_than_the_driver(folder):
+    start(folder, "symbol-too-small", driver_version="12040", **SCRIPTS["symbol-too-small"])
+    (folder / "libcudart.so.12").symlink_to(folder.environment.pop("CUTRACE_CUDART"))
+    folder.run("cc", "-shared", "-x", "c", "/dev/null", "-o", "libcudart.so.13")
+    folder.environment["LD_LIBRARY_PATH"] += f":{folder.path}"
+    assert folder.json("replay")["verdict"] == "reproduced"
+    assert count(logged(folder), "cudaMemcpyToSymbol ") == 1
+    checks = {check["check"]: check["message"] for check in folder.json("doctor", status=None)["checks"]}
+    assert checks["runtime"] == str((folder / "libcudart.so.12").resolve()), checks
+
+
 @for_each(["crash", "hang"])
 def test_worker_that_does_not_finish(folder, ending):
     start(folder, "linked-list", reject=f"cuLaunchKernel {ending}")

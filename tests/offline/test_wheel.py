@@ -2,13 +2,17 @@
 
 import re
 import shutil
+import struct
 import sys
 import zipfile
+from collections import Counter
 
 from harness import for_each, require
 from offline.test_install import assert_has_manual, assert_works
 from offline.test_record import fake
 from wheels import fresh_environment, install, pip, the_wheel
+
+EM_CUDA = 190
 
 
 def test_needs_only_manylinux(folder):
@@ -29,6 +33,19 @@ def test_has_the_files_and_licences_of_the_bundle(folder):
         assert len(paths) > 10
         assert all(files[f"{target}/{path.relative_to(bundle / source)}"] == path.read_bytes() for path in paths)
     assert files["licenses/LICENSE"] and files["licenses/NOTICE"]
+
+
+def test_gpu_code_has_the_format_of_cuda_12(folder):
+    """CUDA 13 writes version 8 of the cubin's ABI for every GPU, and CUDA 12 only for those from Blackwell on."""
+    install(folder)
+    program = folder.executable.read_bytes()
+    cubins = Counter()
+    for found in re.finditer(b"\x7fELF", program):
+        abi, machine, flags = struct.unpack_from("<8xB9xH28xI", program, found.start())
+        if machine == EM_CUDA:
+            cubins[abi, (flags if abi == 7 else flags >> 8) & 0xFF] += 1
+    # The two sets of patches, and the kernel that scans.
+    assert cubins == dict.fromkeys([(7, 70), (7, 80), (7, 90), (8, 100), (8, 120)], 3), cubins
 
 
 def test_environment(folder):
@@ -128,5 +145,4 @@ def test_extra(folder, major):
     (sanitizer,) = environment.glob("lib/python3*/site-packages/nvidia/*/*/libsanitizer-public.so")
     folder.environment["CUTRACE_SANITIZER"] = str(sanitizer) if "libsanitizer-public.so " in known else ""
     found = {check["check"]: check["message"] for check in folder.json("doctor", status=3)["checks"]}["sanitizer"]
-    is_old_driver = f"built for CUDA {major}." not in folder.cutrace("--version").stdout and major == 12
-    assert "the driver runs only CUDA 12" in found if is_old_driver else found == str(sanitizer), found
+    assert found == str(sanitizer), found

@@ -42,7 +42,7 @@ static struct {
 
 // From patches.cu and footprints/table.cu. Without nvcc, a build has none.
 extern const unsigned char watch_patches[], footprint_patches[];
-extern const size_t watch_patches_size;
+extern const int watch_patches_major;
 
 struct cubin {
     size_t size;
@@ -67,15 +67,15 @@ static CUmodule launched;
 static struct sight sight;
 static CUdeviceptr launch_data;
 
-bool sanitizer_has_patches(void)
+int sanitizer_patches_major(void)
 {
-    return watch_patches_size != 0;
+    return watch_patches_major;
 }
 
 const char *sanitizer_load(char **path)
 {
     *path = NULL;
-    if (!sanitizer_has_patches())
+    if (!watch_patches_major)
         return "this cutrace was built without nvcc. Build it with a whole CUDA toolkit";
     *path = path_of_unversioned_library("sanitizer-public", ENV_SANITIZER);
     void *library = *path ? dlopen(*path, RTLD_NOW | RTLD_LOCAL) : NULL;

@@ -8,8 +8,8 @@
 
 #define ENV_SANITIZER "CUTRACE_SANITIZER"
 
-// False in a build without nvcc.
-bool sanitizer_has_patches(void);
+// The major version of the nvcc that compiled them, or 0 in a build without one.
+int sanitizer_patches_major(void);
 
 // Opens the library. Returns NULL and sets *path for the caller to free, or returns a constant
 // message: a sentence with the cause, and then the remedy.

@@ -120,8 +120,10 @@ static int answer_query(const struct api *api, const void *parameters)
     const char *model = api_is(api, "cuDeviceGetName") ? gpu_name(name->dev) : NULL;
     if (model)
         snprintf(name->name, name->len, "%.*s", (int)strcspn(model, ","), model);
+    const char *version = getenv("FAKE_DRIVER_VERSION");
     if (api_is(api, "cuDriverGetVersion"))
-        *((const cuDriverGetVersion_params *)parameters)->driverVersion = 13000;
+        *((const cuDriverGetVersion_params *)parameters)->driverVersion =
+            version ? (int)strtol(version, NULL, 10) : 13000;
     if (api_is(api, "cuCtxGetLimit"))
         *((const cuCtxGetLimit_params *)parameters)->pvalue = code_stack_limit;
     const cuDeviceGetAttribute_params *attribute = parameters;

@@ -10,6 +10,7 @@
 //   FAKE_AFTER=REGEX           nor before a line has matched,
 //   FAKE_ONLY_RUN=N            nor in any process but the Nth
 //   FAKE_CRASH=REGEX           a call with such a line crashes; with FAKE_HANG, it hangs
+//   FAKE_DRIVER_VERSION=N      as in 12040; otherwise it is 13000
 //   FAKE_MODEL=NAME            of the GPU, which otherwise has none
 //   FAKE_GPUS=NAME,NAME…       it has those GPUs, and rejects a call whose device is none of them
 //   FAKE_WHOLE_GRAPHS=1        the first node of a graph allocates

@@ -7,6 +7,7 @@
 #include "base/driver.h"
 #include "base/paths.h"
 #include "base/unwinder.h"
+#include "replay/worker/runtime.h"
 #include "replay/worker/watch/sanitizer.h"
 #include "tools/cutrace/commands/command.h"
 #include "tools/cutrace/formats/json.h"
@@ -184,7 +185,8 @@ static void check_libraries(struct examination *examination)
     bool unwinds = unwinder_open() != NULL;
     report(examination, "libunwind", unwinds ? HEALTH_OK : HEALTH_WARNING, "Install libunwind8",
            "%s", unwinds ? "found" : "it is missing, so calls will have no file and line");
-    char *runtime = path_of_cuda_library("cudart", api_cuda_version / 1000, ENV_RUNTIME, NULL);
+    int major = runtime_major(examination->driver_version);
+    char *runtime = path_of_cuda_library("cudart", major, ENV_RUNTIME, NULL);
     char *install =
         remedy_for_library(examination, "nvidia-cuda-runtime", ENV_RUNTIME, "libcudart.so");
     report(examination, "runtime", runtime ? HEALTH_OK : HEALTH_WARNING, install, "%s",
@@ -199,15 +201,14 @@ static void check_sanitizer(struct examination *examination)
     const char *problem = sanitizer_load(&path);
     char *install = remedy_for_library(examination, "nvidia-cuda-sanitizer-api", ENV_SANITIZER,
                                        "libsanitizer-public.so");
-    int built_for = api_cuda_version / 1000;
+    int built_for = sanitizer_patches_major();
     int installed = examination->driver_version / 1000;
     if (problem)
-        report(examination, "sanitizer", HEALTH_WARNING,
-               sanitizer_has_patches() ? install : remedy_of(problem),
+        report(examination, "sanitizer", HEALTH_WARNING, built_for ? install : remedy_of(problem),
                "%.*s, so bisect can only guess at a fault's cause", cause_length(problem), problem);
     else if (installed && installed < built_for)
         report(examination, "sanitizer", HEALTH_WARNING,
-               "Upgrade the driver, or build cutrace from source with the driver's CUDA version",
+               "Upgrade the driver, or use cutrace's wheel, or build it with the driver's nvcc",
                "the GPU code that bisect and check use is of CUDA %d, and the driver runs only "
                "CUDA %d",
                built_for, installed);
